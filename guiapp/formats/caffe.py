@@ -1,7 +1,7 @@
 """Caffe's `.prototxt` files, as they run in the test phase."""
 
 import re
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -55,7 +55,7 @@ class _Message(Options):
 
 
 class _Graph(ConfigReader):
-    def ignored(self, op: Op) -> Iterable[str]:
+    def ignored(self, op: Op) -> list[str]:
         return [key for key in op.options.unread if not _HARMLESS.fullmatch(key)]
 
     def reuses_weights(self, op: Op, inputs: Sequence[Value | None]) -> bool:

@@ -93,13 +93,16 @@ class Builder:
         """Apply a layer. Its settings may hold size formulas. Applied to constants alone, it gives a constant."""
         nodes = [value for value in inputs if isinstance(value, Node)]
         if len(nodes) == len(inputs):
-            return self.append(type, *nodes, **settings)
+            return self._append(type, nodes, settings)
         if nodes:
             raise Unsupported("one of its inputs is a constant")
         return self._on_constants(self._layer(type, (), settings), inputs)
 
     def append(self, type: str, /, *inputs: Node, **settings: Any) -> Node:
         """`add`, for inputs that are known to be computed from the data."""
+        return self._append(type, inputs, settings)
+
+    def _append(self, type: str, inputs: Sequence[Node], settings: dict[str, Any]) -> Node:
         if inputs and self._required and (required := self._required.pop(inputs[0].name, None)):
             settings["requires"] = _pattern(*required)
         return self.place(self._layer(type, inputs, settings), inputs)
@@ -176,18 +179,19 @@ class Builder:
             node.layer, node.params = node.layer.changed(tied=node.layer.tied or not keeps, extra_params=extra), share
 
     def place(self, layer: Layer, inputs: Sequence[Node]) -> Node:
-        node = Node(layer, [self.nodes[source.name] for source in inputs], None, ())
+        names = tuple([source.layer.name for source in inputs])
+        node = Node(layer, [self.nodes[name] for name in names], None, ())
         if getattr(layer, "further_result", False):
             alike = (other for other in reversed(self.nodes.values()) if other.type == layer.type)
             node.counted_by = next((other.counted_by or other for other in alike), None)
         self.started(node)
         self.nodes[layer.name] = node
         tensors = tuple([source.tensor for source in node.inputs if source.tensor])
-        others = {name: tensor for name in layer.references if (tensor := self.nodes[name].tensor)}
-        if len(tensors) < len(inputs) or len(others) < len(layer.references):
+        references = layer.references
+        others = {name: tensor for name in references if (tensor := self.nodes[name].tensor)} if references else {}
+        if len(tensors) < len(inputs) or len(others) < len(references):
             return node
         last = (layer.layout or self.layout) == "channels_last"
-        names = tuple([source.layer.name for source in inputs])
         ctx = Context(tensors, names, others, self.runtime, last)
         step = self.shaping(layer, ctx)
         node.tensor, node.params = step.tensor, step.outcome.params if step.outcome else None
@@ -197,13 +201,15 @@ class Builder:
             return node
         dims = step.tensor.dims
         if step.outcome and step.outcome.windows:
-            for formula, offset in filter(None, map(_without_offset, dims)):
-                self._least[formula] = max(self._least.get(formula, 1 - offset), 1 - offset)
+            for size in dims:
+                if not isinstance(size, int) and (found := _without_offset(size)):
+                    formula, offset = found
+                    self._least[formula] = max(self._least.get(formula, 1 - offset), 1 - offset)
         if layer.convolves:
             node.channel_axis = len(dims) - 1 if last else 1
         elif layer.type == "linear":
             node.channel_axis = len(dims) - 1
-        elif inputs and not layer.moves_axes and len({source.channel_axis for source in inputs}) == 1:
+        elif inputs and not layer.moves_axes and (len(inputs) == 1 or len({each.channel_axis for each in inputs}) == 1):
             node.channel_axis = inputs[0].channel_axis if len(dims) == len(tensors[0].dims) else None
         return node
 
@@ -211,7 +217,7 @@ class Builder:
         """Models repeat their blocks, and a program is traced more than once."""
         if layer.references or not layer.min_inputs:
             return Step(layer, ctx.names, ctx)
-        key = type(layer), ctx.tensors, ctx.runtime, ctx.channels_last, *(vars(layer) | {"name": ""}).items()
+        key = type(layer), ctx.tensors, ctx.runtime, ctx.channels_last, tuple((layer.__dict__ | {"name": ""}).items())
         if (step := self._steps.get(key)) is None or step.error:
             step = self._steps[key] = Step(layer, ctx.names, ctx)
         return step
@@ -271,7 +277,7 @@ class Builder:
         return [self.number(size) for size in sizes(value)]
 
     def shape(self, const: Constant) -> list[int]:
-        return [self.number(size) for size in const.dims]
+        return [size if isinstance(size, int) else self.number(size) for size in const.dims]
 
     def _next_name(self) -> str:
         self._made += 1
@@ -286,8 +292,9 @@ class Builder:
         for key, value in settings.items():
             if isinstance(value, _COMPOUND):
                 settings[key] = self._written(value, inputs, holds_expressions(kind.settings[key].kind))
+        settings["name"] = self._next_name()
         try:
-            return kind.build({"name": self._next_name()} | settings)
+            return kind.build(settings)
         except ValueError as error:
             raise BadSetting("ValueError", str(error)) from None
 

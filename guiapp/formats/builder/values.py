@@ -21,6 +21,7 @@ LONGEST_NAME = 40
 NARROW = ("int8", "uint8", "int16", "uint16")
 # Longer constants are weights, of which only the shape is read.
 _MOST_INTEGERS = 1024
+_INTEGERS = ("int32", "int64")
 _MOST_FLOATS = 2 * MAX_RANK
 
 
@@ -82,7 +83,16 @@ def worth_reading(shape: Sequence[Size], dtype: str) -> bool:
         if not isinstance(size, int) or size < 0:
             return False
         count *= size
-    return count <= (_MOST_INTEGERS if dtype in ("int32", "int64") else _MOST_FLOATS)
+    return count <= (_MOST_INTEGERS if dtype in _INTEGERS else _MOST_FLOATS)
+
+
+class Stored:
+    """The holder of a file's weights. Their values are read only if two operators share them."""
+
+    __slots__ = ("read",)
+
+    def __init__(self, read: Callable[[], NDArray[Any] | None]) -> None:
+        self.read = read
 
 
 class Value:
@@ -152,15 +162,15 @@ class Constant(Value):
     def from_file(
         shape: Sequence[int], dtype: str, read: Callable[[], NDArray[Any] | None], name: str = ""
     ) -> Constant:
-        if len(shape) > 32 or any(size < 0 for size in shape):
+        if shape and (len(shape) > 32 or min(shape) < 0):
             raise ValueError(f"a constant has the shape {list(shape[:32])}")
-        data = read() if worth_reading(shape, dtype) else None
-        count = prod(shape)
+        count, is_whole = prod(shape), dtype in _INTEGERS
+        data = read() if count <= (_MOST_INTEGERS if is_whole else _MOST_FLOATS) else None
         return Constant(
             tuple(shape),
             dtype,
-            None if data is None else np.reshape(data, shape).astype(object),
-            {object(): count} if count > 1 and dtype not in ("int32", "int64", "bool") else {},
+            None if data is None else data.astype(object).reshape(shape),
+            {Stored(read): count} if count > 1 and not is_whole and dtype != "bool" else {},
             name,
         )
 
@@ -194,7 +204,8 @@ def derived(
 ) -> Constant:
     """A constant made from others. `compute` gets their data, if they all have some."""
     first = sources[0]
-    result = Constant(tuple(dims), dtype or first.dtype, None, weights_in(sources), first.name)
+    weights = weights_in(sources) if len(sources) > 1 else first.weights.copy()
+    result = Constant(tuple(dims), dtype or first.dtype, None, weights, first.name)
     for source in sources:
         if source.data is None:
             result.missing = source.missing
@@ -202,7 +213,7 @@ def derived(
     # A vector of any type may be a list of widths.
     if worth_reading(dims, "int64" if len(dims) == 1 else result.dtype):
         try:
-            data = np.array(compute(*[source.data for source in sources]), dtype=object)
+            data = np.array(compute(*[source.data for source in sources]), object)
         except (ArithmeticError, ValueError, TypeError):
             return result
         if data.shape == result.known_dims and not _may_wrap(data, result.dtype):
@@ -270,7 +281,9 @@ class Node(Value):
     def needs(self) -> list[str]:
         """The layers that must be in a network that it is in."""
         others = [*self.inputs, self.counted_by] if self.counted_by else self.inputs
-        return [*[other.layer.name for other in others], *self.layer.references]
+        names = [other.layer.name for other in others]
+        names += self.layer.references
+        return names
 
     @property
     def source(self) -> Node:
@@ -325,7 +338,8 @@ def scalars(value: Value | None) -> list[Scalar]:
     const = constant(value)
     if const.data is None:
         raise Unsupported(const.missing)
-    return list(const.data.ravel().tolist())
+    items: list[Scalar] = const.data.ravel().tolist()
+    return items
 
 
 def whole(value: Scalar) -> Size:
@@ -338,7 +352,7 @@ def whole(value: Scalar) -> Size:
 
 
 def sizes(value: Value | None) -> list[Size]:
-    return [whole(item) for item in scalars(value)]
+    return [item if type(item) is int else whole(item) for item in scalars(value)]
 
 
 def amount(size: Size) -> int | str:

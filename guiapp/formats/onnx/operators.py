@@ -16,6 +16,7 @@ from guiapp.formats.builder.values import (
     axis_of,
     computed,
     constant,
+    derived,
     scalars,
     sizes,
 )
@@ -38,6 +39,7 @@ HARMLESS = {
 
 
 class Attributes(Options):
+    __slots__ = ("opset", "proto")
     opset: int
     proto: Any
 
@@ -188,6 +190,14 @@ def _constant(g: GraphReader, a: Attributes) -> Constant:
     if not name.startswith(("value_int", "value_float")):
         raise Unsupported
     return Constant.of(value, "int64" if "int" in name else "float32")
+
+
+def _filled(g: GraphReader, a: Attributes, shape: Value) -> Constant:
+    dims: Any = sizes(shape)
+    value = a.get("value") or Constant.of(0.0, "float32")
+    result = derived(dims, [value], lambda data: data.repeat(product(dims)).reshape(dims))
+    result.fill = value.scalar
+    return result
 
 
 def _slice(g: GraphReader, a: Attributes, x: Value, *given: Value | None) -> Value:
@@ -511,9 +521,7 @@ RULES: dict[str, Rule] = {
     "ArgMax": lambda g, a, x: arithmetic.reduction(g, "argmax", x, [a.get("axis", 0)], bool(a.get("keepdims", 1))),
     "ArgMin": lambda g, a, x: arithmetic.reduction(g, "argmin", x, [a.get("axis", 0)], bool(a.get("keepdims", 1))),
     "Constant": _constant,
-    "ConstantOfShape": lambda g, a, shape: shapes.filled(
-        g, shape, shapes.reshape(g, a.get("value") or Constant.of(0.0, "float32"), [])
-    ),
+    "ConstantOfShape": _filled,
     "Shape": _shape,
     "Size": lambda g, a, x: Constant.of(product(x.sizes)),
     "Range": lambda g, a, start, stop, step: shapes.counting(start, stop, step),

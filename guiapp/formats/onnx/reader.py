@@ -1,6 +1,6 @@
 """ONNX files. External data is never opened: a weight's shape stands in the model's own file."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from operator import ne
@@ -11,6 +11,7 @@ import onnx
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 from onnx import AttributeProto, helper
 
+from guiapp.core.collector import collector_paused
 from guiapp.core.errors import LoadError, quoted
 from guiapp.core.network import Network
 from guiapp.core.sizes import Size
@@ -26,6 +27,9 @@ from guiapp.formats.onnx.tensors import by_specification, constant_of, port_of, 
 
 # The most that a protocol buffer can hold.
 MAX_FILE_BYTES = 2**31
+_INTS, _INT, _FLOAT, _TENSOR, _STRING = map(
+    AttributeProto.AttributeType.Value, ["INTS", "INT", "FLOAT", "TENSOR", "STRING"]
+)
 _STANDARD = ("", "ai.onnx")
 _WEIGHTED = (
     "Conv", "ConvTranspose", "Gemm", "PRelu", "BatchNormalization", "InstanceNormalization", "GroupNormalization",
@@ -33,6 +37,7 @@ _WEIGHTED = (
 )  # fmt: skip
 
 
+@collector_paused()
 def read_file(path: Path, progress: Progress | None = None) -> Network:
     if path.stat().st_size > MAX_FILE_BYTES:
         raise LoadError("An ONNX file holds at most 2 GiB; larger models keep their weights in external data.")
@@ -43,13 +48,14 @@ def read_file(path: Path, progress: Progress | None = None) -> Network:
         _check_expansion(model)
         graph = _OnnxGraph(model, progress)
         values: Values = {}
-        weights = {tensor.name for tensor in model.graph.initializer}
-        left_out = _weights_among_inputs(model.graph)
-        for info in model.graph.input:
+        stored = {tensor.name for tensor in model.graph.initializer[:]}
+        inputs = [info for info in model.graph.input[:] if info.name not in stored]
+        left_out = _weights_among_inputs(model.graph, inputs[1:])
+        for info in inputs:
             if info.name in left_out:
                 port: Any = port_of(info.name, info)
                 values[info.name] = Constant.from_file(port.shape, port.dtype or "float32", lambda: None, port.names[0])
-            elif info.name not in weights:
+            else:
                 values[info.name] = graph.add_input(port_of(info.name, info))
         return network_of(graph, graph.run_body(model.graph, values), path.stem)
 
@@ -75,7 +81,7 @@ class _OnnxGraph(GraphReader):
         self._functions = rules.keys() - RULES.keys()
         self.indirect = ("CastLike", *self._functions)
 
-    def ignored(self, op: Op) -> Iterable[str]:
+    def ignored(self, op: Op) -> Collection[str]:
         unread = op.options.unread
         if not unread or op.operator in self._functions:
             return ()
@@ -92,16 +98,17 @@ class _OnnxGraph(GraphReader):
         """Follow a graph, or a function whose caller has the attributes `outer`."""
         check_node_count(len(body.node))
         if outer is None:
-            values |= {tensor.name: constant_of(tensor) for tensor in body.initializer}
+            values |= {tensor.name: constant_of(tensor) for tensor in body.initializer[:]}
             values |= {each.values.name: Constant(tuple(each.dims), "float32") for each in body.sparse_initializer}
         outputs = list(body.output) if outer is not None else [info.name for info in body.output]
         infos = {} if outer is not None else {info.name: info for info in (*body.value_info, *body.output)}
-        nodes = [self._node(proto, infos, outer) for proto in body.node]
+        nodes = [self._node(proto, infos, outer) for proto in body.node[:]]
         made = set(values)
-        for port in (port for node in nodes for port in node.outputs if port.key):
-            if port.key in made:
-                raise LoadError(f"Two tensors are named {quoted(port.key)}.")
-            made.add(port.key)
+        for node in nodes:
+            for port in node.outputs:
+                if port.key in made and port.key:
+                    raise LoadError(f"Two tensors are named {quoted(port.key)}.")
+                made.add(port.key)
         if missing := [name for name in outputs if name not in made]:
             raise LoadError(f"Nothing in the model makes its output {quoted(missing[0])}.")
         if not outputs:
@@ -114,20 +121,23 @@ class _OnnxGraph(GraphReader):
         return [values[name] for name in outputs]
 
     def _node(self, proto: Any, infos: Mapping[str, Any], outer: Mapping[str, Any] | None) -> Op:
-        attributes = Attributes()
-        attributes.opset, attributes.proto = self._opset, proto
-        inputs = [name or None for name in proto.input]
-        for attribute in proto.attribute:
+        # A slice of a repeated field is a list, which is several times faster to go through.
+        inputs = proto.input[:]
+        if "" in inputs:
+            inputs = [name or None for name in inputs]
+        given = {}
+        for attribute in proto.attribute[:]:
             if outer is not None and attribute.ref_attr_name:
                 if attribute.ref_attr_name in outer:
-                    attributes[attribute.name] = outer[attribute.ref_attr_name]
+                    given[attribute.name] = outer[attribute.ref_attr_name]
                 continue
-            attributes[attribute.name] = _value(attribute)
-            if attribute.type == AttributeProto.GRAPH:
-                inputs += dict.fromkeys(_captured(attribute.g))
-        attributes.unread.update(attributes)
+            value = given[attribute.name] = _value(attribute)
+            if type(value) is onnx.GraphProto:
+                inputs += dict.fromkeys(_captured(value))
+        attributes = Attributes(given)
+        attributes.opset, attributes.proto = self._opset, proto
         if outer is None:
-            ports = [port_of(name, infos.get(name)) for name in proto.output]
+            ports = [port_of(name, infos.get(name)) for name in proto.output[:]]
             scope = _scope(proto)
         else:
             ports, scope = [Port(name) for name in proto.output], [*self.op.scope]
@@ -174,10 +184,9 @@ def _merged_parameter(graph: GraphReader, attributes: Attributes, x: Value) -> V
     return replace(x, weights={object(): count for count in x.weights.values()}) if isinstance(x, Constant) else x
 
 
-def _weights_among_inputs(graph: onnx.GraphProto) -> set[str]:
+def _weights_among_inputs(graph: onnx.GraphProto, inputs: Iterable[Any]) -> set[str]:
     """An export without parameters lists them as inputs. They are those that only ever serve as weights."""
-    stored = {tensor.name for tensor in graph.initializer}
-    ports = [port_of(info.name, info) for info in graph.input[1:] if info.name not in stored]
+    ports = [port_of(info.name, info) for info in inputs]
     candidates = {str(port.key) for port in ports if port.shape and all(isinstance(size, int) for size in port.shape)}
     if not candidates:
         return candidates
@@ -194,8 +203,10 @@ def _weights_among_inputs(graph: onnx.GraphProto) -> set[str]:
     return weights - data
 
 
-def _sizes_last(nodes: Sequence[Op], values: Values) -> list[Op]:
+def _sizes_last(nodes: list[Op], values: Values) -> list[Op]:
     """Shape arithmetic moved to where it is first needed, so that it can rely on the layers up to there."""
+    if not any(node.operator in ("Shape", "Size") for node in nodes):
+        return nodes
     computed: set[object] = {key for key, value in values.items() if isinstance(value, Node)}
     places = {}
     for index, node in enumerate(nodes):
@@ -258,27 +269,32 @@ def _scope(proto: Any) -> list[str]:
     if name.startswith("/"):
         return torch_scope(name)
     # A convolution that took in a batch norm is filed under the norm, but its weights keep their name.
-    if proto.op_type == "Conv" and len(proto.input) > 1 and (scope := weight_scope(text_of(proto.input[1]))):
+    if (
+        (operator := proto.op_type) == "Conv"
+        and len(proto.input) > 1
+        and (scope := weight_scope(text_of(proto.input[1])))
+    ):
         return scope
-    for entry in proto.metadata_props:
+    for entry in proto.metadata_props[:]:
         if entry.key == "pkg.torch.onnx.name_scopes":
             # A Python list of module paths, which ends with the operator's own name.
             paths = [path.strip(" '") for path in text_of(entry.value).strip("[]").split(",")][:-1]
             return paths[-1].split(".") if paths and paths[-1] else []
-    made_up = name.startswith(("node_", "n0", proto.op_type)) or name.lstrip("n").isdigit()
+    made_up = not name or name.startswith(("node_", "n0", operator)) or name.lstrip("n").isdigit()
     return [] if made_up else [part for part in name.split(";")[0].split("/") if part]
 
 
 def _value(attribute: AttributeProto) -> Any:
-    match attribute.type:
-        case AttributeProto.INTS:
-            return attribute.ints[:]
-        case AttributeProto.INT:
-            return attribute.i
-        case AttributeProto.TENSOR:
-            const = constant_of(attribute.t)
-            const.weights, const.name = {}, ""
-            return const
-        case AttributeProto.STRING:
-            return text_of(attribute.s)
+    if (kind := attribute.type) == _INTS:
+        return attribute.ints[:]
+    if kind == _INT:
+        return attribute.i
+    if kind == _FLOAT:
+        return attribute.f
+    if kind == _TENSOR:
+        const = constant_of(attribute.t)
+        const.weights, const.name = {}, ""
+        return const
+    if kind == _STRING:
+        return text_of(attribute.s)
     return helper.get_attribute_value(attribute)

@@ -1,6 +1,7 @@
 """What is known of an ONNX tensor: from its file, or from the specification of the operator that makes it."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,11 @@ from onnx import TensorProto, helper, numpy_helper
 
 from guiapp.core.sizes import UNKNOWN, Shape, Size, plain
 from guiapp.formats.builder.graphs.operators import GraphReader
-from guiapp.formats.builder.graphs.sharing import stored_constant
 from guiapp.formats.builder.values import Constant, Port, Value, stored_shape
 from guiapp.formats.onnx.operators import DTYPES
 
 _CODES = {dtype: code for code, dtype in reversed(DTYPES.items())}
+_READABLE = {code: np.dtype(dtype).newbyteorder("<") for dtype, code in _CODES.items() if dtype != "bfloat16"}
 
 
 def text_of(value: str | bytes) -> str:
@@ -26,27 +27,32 @@ def port_of(name: str, info: Any) -> Port:
         return Port(name, (text_of(name),))
     tensor = info.type.tensor_type
     shape = (
-        stored_shape([dim.dim_value or dim.dim_param for dim in tensor.shape.dim]) if tensor.HasField("shape") else None
+        stored_shape([dim.dim_value or dim.dim_param for dim in tensor.shape.dim[:]])
+        if tensor.HasField("shape")
+        else None
     )
     return Port(name, (text_of(name),), shape, DTYPES.get(tensor.elem_type))
 
 
 def constant_of(tensor: TensorProto) -> Constant:
     code = tensor.data_type
-    external = tensor.data_location == TensorProto.EXTERNAL
-    dtype = DTYPES.get(code, "float32")
-
-    def read() -> Any:
-        if external or _CODES[dtype] != code or dtype == "bfloat16":
-            return None
-        if raw := tensor.raw_data:
-            return np.frombuffer(raw, np.dtype(dtype).newbyteorder("<"))
-        return numpy_helper.to_array(tensor)
-
-    const = stored_constant(tensor.dims[:], dtype, read, text_of(tensor.name))
-    if external:
+    const = Constant.from_file(
+        tensor.dims[:], DTYPES.get(code, "float32"), partial(_values, tensor, code), text_of(tensor.name)
+    )
+    if const.data is None and tensor.data_location == TensorProto.EXTERNAL:
         const.missing = "it needs values from the external data file, which is never opened"
     return const
+
+
+def _values(tensor: TensorProto, code: int) -> Any:
+    if code not in _READABLE or tensor.data_location:
+        return None
+    if raw := tensor.raw_data:
+        return np.frombuffer(raw, _READABLE[code])
+    # `to_array` takes five times as long over the small tensors that are read.
+    if listed := tensor.float_data if code == 1 else tensor.int64_data if code == 7 else None:
+        return np.array(listed[:], _READABLE[code])
+    return numpy_helper.to_array(tensor)
 
 
 def by_specification(

@@ -1,7 +1,6 @@
 """OpenVINO IR: an `.xml` graph, and the `.bin` of the same name for the constants that shapes are computed from."""
 
 import re
-from collections.abc import Iterable
 from contextlib import ExitStack
 from io import BytesIO
 from pathlib import Path
@@ -11,12 +10,12 @@ from xml.etree.ElementTree import Element, ParseError
 import numpy as np
 from defusedxml import DefusedXmlException, ElementTree
 
+from guiapp.core.collector import collector_paused
 from guiapp.core.errors import LoadError, quoted
 from guiapp.core.network import Network
 from guiapp.formats.builder.graphs.checks import check_nesting, check_node_count, damage_reported
 from guiapp.formats.builder.graphs.listing import network_of
 from guiapp.formats.builder.graphs.operators import GraphReader, Progress, Values
-from guiapp.formats.builder.graphs.sharing import stored_constant
 from guiapp.formats.builder.naming import torch_scope
 from guiapp.formats.builder.values import Constant, Op, Port, stored_shape
 from guiapp.formats.files import read_bytes
@@ -25,6 +24,7 @@ from guiapp.formats.openvino.operators import DTYPES, HARMLESS, RULES, Attribute
 _READABLE = ("f16", "f32", "f64", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "boolean")
 
 
+@collector_paused()
 def read_file(path: Path, progress: Progress | None = None) -> Network:
     with damage_reported("an OpenVINO model", ParseError), ExitStack() as files:
         net = _parsed(read_bytes(path), progress)
@@ -62,10 +62,9 @@ def read_file(path: Path, progress: Progress | None = None) -> Network:
 class _OpenVinoGraph(GraphReader):
     indirect = ("ConvertLike",)
 
-    def ignored(self, op: Op) -> Iterable[str]:
-        for name in [*op.options.unread]:
-            if (allowed := HARMLESS.get(name, ())) is not None and op.options[name].lower() not in allowed:
-                yield name
+    def ignored(self, op: Op) -> list[str]:
+        allowed = {name: HARMLESS.get(name, ()) for name in op.options.unread}
+        return [name for name, words in allowed.items() if words is not None and op.options[name].lower() not in words]
 
     def is_standard(self, operator: str) -> bool:
         return bool(self.op.options.is_standard)
@@ -150,7 +149,7 @@ def _constant(attributes: Attributes, name: str, weights: BinaryIO | None, path:
         weights.seek(offset)
         return np.frombuffer(weights.read(min(size, 2**16)), np.dtype(dtype).newbyteorder("<"))
 
-    const = stored_constant(attributes.numbers("shape"), dtype, read, name.removesuffix("_compressed"))
+    const = Constant.from_file(attributes.numbers("shape"), dtype, read, name.removesuffix("_compressed"))
     if weights is None:
         const.missing = "it needs values from the .bin file, which is not beside the .xml"
     return const

@@ -1,7 +1,7 @@
 """TFLite files, float or quantised."""
 
 import struct
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import tflite
 
+from guiapp.core.collector import collector_paused
 from guiapp.core.errors import LoadError
 from guiapp.core.network import Network
 from guiapp.formats.builder.graphs.checks import check_node_count, damage_reported
 from guiapp.formats.builder.graphs.listing import network_of
 from guiapp.formats.builder.graphs.operators import GraphReader, Progress, Values
-from guiapp.formats.builder.graphs.sharing import stored_constant
 from guiapp.formats.builder.values import Constant, Node, Op, Port, Value, stored_shape
 from guiapp.formats.tflite.operators import HARMLESS, RULES
 
@@ -31,6 +31,7 @@ _SEARCHES = ("WHERE", "UNIQUE", "GATHER", "GATHER_ND", "NON_MAX_SUPPRESSION_V4",
 _OWN_WORDS = ("convolution", "Conv2D", "Conv3D", "depthwise", "conv_transpose", "MatMul")
 
 
+@collector_paused()
 def read_file(path: Path, progress: Progress | None = None) -> Network:
     if path.stat().st_size > MAX_FILE_BYTES:
         raise LoadError(f"The file is larger than the limit of {MAX_FILE_BYTES // 2**30} GiB.")
@@ -65,7 +66,7 @@ def read_file(path: Path, progress: Progress | None = None) -> Network:
 
 
 class _TfliteGraph(GraphReader):
-    def ignored(self, op: Op) -> Iterable[str]:
+    def ignored(self, op: Op) -> list[str]:
         return list(op.options.ignored())
 
     def is_standard(self, operator: str) -> bool:
@@ -133,7 +134,7 @@ def _constant(model: Any, data: bytes, tensor: Any, port: Port) -> Constant:
             return None
         return np.frombuffer(stored, np.dtype(dtype).newbyteorder("<"))
 
-    const = stored_constant(shape, dtype, read, port.names[0])
+    const = Constant.from_file(shape, dtype, read, port.names[0])
     if tensor.IsVariable():
         const.weights = {}
     return const

@@ -1,7 +1,7 @@
 """Following the operators of a model file one by one."""
 
 import re
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any, TypeAlias
@@ -38,17 +38,17 @@ class Options(dict[str, Any]):
     line = 1
     """Where it is written, in a file of text."""
 
-    def __init__(self, *entries: Any) -> None:
-        super().__init__(*entries)
+    def __init__(self, entries: Any = ()) -> None:
+        self.update(entries)
         self.unread = set(self)
 
     def __getitem__(self, name: str) -> Any:
         self.unread.discard(name)
-        return super().__getitem__(name)
+        return dict.__getitem__(self, name)
 
     def get(self, name: str, default: Any = None) -> Any:
         self.unread.discard(name)
-        return super().get(name, default)
+        return dict.get(self, name, default)
 
 
 def unary_rules(**functions: str) -> dict[str, Rule]:
@@ -107,7 +107,7 @@ class GraphReader(Builder):
     def counting(self, weights: Value, *more: Value | None) -> dict[str, Any]:
         return self._ledger.counting(weights, more, self.op.scope)
 
-    def ignored(self, op: Op) -> Iterable[str]:
+    def ignored(self, op: Op) -> Collection[str]:
         """The attributes that may matter, and that the op's rule did not ask for."""
         return ()
 
@@ -140,8 +140,8 @@ class GraphReader(Builder):
         return False
 
     def _follow(self, op: Op, inputs: Sequence[Value | None], values: Values) -> None:
-        if not op.scope and len(inputs) > 1 and isinstance(inputs[1], Constant) and inputs[1].name:
-            op = op._replace(scope=weight_scope(inputs[1].name))
+        if not op.scope and len(inputs) > 1 and isinstance(inputs[1], Constant):
+            op = op._replace(scope=scope) if (scope := weight_scope(inputs[1].name)) else op
         self.op = op
         results: Sequence[Value | None] = ()
         reason = None
@@ -176,8 +176,8 @@ class GraphReader(Builder):
     def _check_nothing_is_lost(self, op: Op, inputs: Sequence[Value | None], results: Sequence[Value | None]) -> None:
         first = results[0] if results else None
         has_no_values = first.type == "opaque" if isinstance(first, Node) else getattr(first, "data", None) is None
-        if not has_no_values and (names := sorted(self.ignored(op))):
-            raise Unsupported(f"its attribute {quoted(names[0])} has no counterpart here")
+        if not has_no_values and (names := self.ignored(op)):
+            raise Unsupported(f"its attribute {quoted(min(names))} has no counterpart here")
         if len(inputs) < 2 or self.authored or op.operator in self.indirect:
             return
         for value in inputs[1:]:
@@ -252,6 +252,8 @@ def _condition(guard: Guard) -> Condition:
 
 def _reaches(node: Node, results: Sequence[Value | None]) -> bool:
     """Whether any of an operator's results is computed from the node."""
+    if isinstance(first := results[0], Node) and node in first.inputs:
+        return True
     waiting, number = [result for result in results if isinstance(result, Node)], int(node.name[1:])
     for later in waiting:
         if later.name == node.name:

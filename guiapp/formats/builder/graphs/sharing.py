@@ -1,35 +1,27 @@
 """Counting a file's weights once, however many operators use them.
 
-Exporters also store equal constants once. The vectors of an untrained model are equal by the hundred, so a vector that
-still has its initial value counts once for each module that uses it.
+Most exporters also store equal constants once, and the vectors of an untrained model are equal by the hundred. In their
+files, a vector that still has its initial value counts once for each module that uses it.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from math import prod
 from typing import Any
 
-from guiapp.formats.builder.values import Constant, Value, weights_in
+from guiapp.formats.builder.values import Constant, Stored, Value
 
 # Biases and shifts, scales, and PReLU's slopes.
 _INITIAL_VALUES = (0, 1, 0.25)
 
 
-class _Untrained:
-    """Holds a vector that may stand for several."""
-
-
-def stored_constant(shape: Sequence[int], dtype: str, read: Callable[[], Any], name: str) -> Constant:
-    const = Constant.from_file(shape, dtype, read, name)
-    if const.weights and max(shape) == prod(shape) and (data := read()) is not None and data.size:
-        first = data.item(0)
-        if first in _INITIAL_VALUES and (data == first).all():
-            const.weights = {_Untrained(): prod(shape)}
-    return const
-
-
 class Ledger:
     def __init__(self) -> None:
-        self._counted: dict[Hashable, None] = {}
+        self.merges = True
+        """Whether the file's writer stores equal constants once."""
+        self.guessed: list[str] = []
+        """The vectors that were counted again without a module's name to go by."""
+        self._counted: dict[Hashable, tuple[str, ...]] = {}
+        """By holder, the module that used it first; then each pair of a holder and a later module."""
 
     def __len__(self) -> int:
         return len(self._counted)
@@ -38,36 +30,55 @@ class Ledger:
         while len(self._counted) > length:
             self._counted.popitem()
 
-    def _is_new(self, key: Hashable, untrained: bool, scope: Sequence[str]) -> bool:
-        known = len(self._counted)
-        self._counted[key] = None
-        if untrained:
-            self._counted[(key, *scope) if scope else object()] = None
-        return len(self._counted) > known
+    def _is_new(self, holder: Hashable, const: Constant, scope: Sequence[str], may_be_merged: bool = True) -> bool:
+        module = tuple(scope)
+        if holder not in self._counted:
+            self._counted[holder] = module
+            return True
+        if not (may_be_merged and self.merges and _is_untrained(holder, const)):
+            return False
+        if not module:
+            self.guessed.append(const.name)
+            return True
+        is_new = module != self._counted[holder] and (holder, module) not in self._counted
+        self._counted[holder, module] = module
+        return is_new
 
     def charge(self, values: Iterable[Value | None], scope: Sequence[str]) -> int:
         """The parameters among `values` that are not yet counted."""
-        weights = weights_in(values).items()
-        return sum(count for holder, count in weights if self._is_new(holder, isinstance(holder, _Untrained), scope))
+        held = {holder: each for each in values if isinstance(each, Constant) for holder in each.weights}
+        return sum([each.weights[holder] for holder, each in held.items() if self._is_new(holder, each, scope)])
 
     def counting(self, weights: Value, more: Iterable[Value | None], scope: Sequence[str]) -> dict[str, Any]:
         """The settings of a layer that counts `weights` and `more` itself, for those that are counted already."""
-        tied = isinstance(weights, Constant) and not self._uses_first(weights, scope, True)
-        extra = 0
+        tied = isinstance(weights, Constant) and not self._is_new(_holder(weights), weights, scope)
+        settings: dict[str, Any] = {"tied": True} if tied else {}
         for const in more:
             # Beside shared weights, a vector that was seen before is shared as well.
-            if isinstance(const, Constant) and self._uses_first(const, scope, not tied) == tied:
-                extra += _cells(const) * (1 if tied else -1)
-        return ({"tied": True} if tied else {}) | ({"extra_params": extra} if extra else {})
+            if isinstance(const, Constant) and self._is_new(_holder(const), const, scope, not tied) == tied:
+                settings["extra_params"] = settings.get("extra_params", 0) + _cells(const) * (1 if tied else -1)
+        return settings
 
-    def _uses_first(self, const: Constant, scope: Sequence[str], may_be_merged: bool) -> bool:
-        if len(const.weights) == 1 and const.params == _cells(const):
-            (holder,) = const.weights
-            return self._is_new(holder, may_be_merged and isinstance(holder, _Untrained), scope)
-        # A part of a larger constant, or one that is too small or too whole-numbered to have a holder.
-        merged = const.data is None or all(value in _INITIAL_VALUES for value in const.data.flat)
-        return self._is_new(const, may_be_merged and merged and _cells(const) in const.dims, scope)
+
+def _holder(const: Constant) -> Hashable:
+    """The constant itself if it is a part of a larger one, or too small or too whole-numbered to have a holder."""
+    if len(const.weights) == 1:
+        ((holder, count),) = const.weights.items()
+        if count == _cells(const):
+            return holder
+    return const
+
+
+def _is_untrained(holder: Hashable, const: Constant) -> bool:
+    """Whether it is a vector that may stand for several."""
+    if (cells := _cells(const)) not in const.dims:
+        return False
+    if holder is const:
+        return const.data is None or all(value in _INITIAL_VALUES for value in const.data.flat)
+    if not isinstance(holder, Stored) or const.weights[holder] != cells or (data := holder.read()) is None:
+        return False
+    return data.size > 0 and data.item(0) in _INITIAL_VALUES and bool((data == data.item(0)).all())
 
 
 def _cells(const: Constant) -> int:
-    return prod(size for size in const.dims if isinstance(size, int))
+    return prod([size for size in const.dims if isinstance(size, int)])
