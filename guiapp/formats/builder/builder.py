@@ -217,7 +217,7 @@ class Builder:
         """Models repeat their blocks, and a program is traced more than once."""
         if layer.references or not layer.min_inputs:
             return Step(layer, ctx.names, ctx)
-        key = type(layer), ctx.tensors, ctx.runtime, ctx.channels_last, tuple((layer.__dict__ | {"name": ""}).items())
+        key = type(layer), ctx.tensors, ctx.runtime, ctx.channels_last, *(layer.__dict__ | {"name": ""}).items()
         if (step := self._steps.get(key)) is None or step.error:
             step = self._steps[key] = Step(layer, ctx.names, ctx)
         return step

@@ -27,9 +27,9 @@ from guiapp.formats.onnx.tensors import by_specification, constant_of, port_of, 
 
 # The most that a protocol buffer can hold.
 MAX_FILE_BYTES = 2**31
-_INTS, _INT, _FLOAT, _TENSOR, _STRING = map(
-    AttributeProto.AttributeType.Value, ["INTS", "INT", "FLOAT", "TENSOR", "STRING"]
-)
+# Looking these up in their class takes longer than reading an attribute.
+_INTS, _INT, _FLOAT = AttributeProto.INTS, AttributeProto.INT, AttributeProto.FLOAT
+_TENSOR, _STRING = AttributeProto.TENSOR, AttributeProto.STRING
 _STANDARD = ("", "ai.onnx")
 _WEIGHTED = (
     "Conv", "ConvTranspose", "Gemm", "PRelu", "BatchNormalization", "InstanceNormalization", "GroupNormalization",
@@ -269,11 +269,8 @@ def _scope(proto: Any) -> list[str]:
     if name.startswith("/"):
         return torch_scope(name)
     # A convolution that took in a batch norm is filed under the norm, but its weights keep their name.
-    if (
-        (operator := proto.op_type) == "Conv"
-        and len(proto.input) > 1
-        and (scope := weight_scope(text_of(proto.input[1])))
-    ):
+    operator = proto.op_type
+    if operator == "Conv" and len(proto.input) > 1 and (scope := weight_scope(text_of(proto.input[1]))):
         return scope
     for entry in proto.metadata_props[:]:
         if entry.key == "pkg.torch.onnx.name_scopes":

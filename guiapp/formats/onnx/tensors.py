@@ -26,11 +26,8 @@ def port_of(name: str, info: Any) -> Port:
     if info is None:
         return Port(name, (text_of(name),))
     tensor = info.type.tensor_type
-    shape = (
-        stored_shape([dim.dim_value or dim.dim_param for dim in tensor.shape.dim[:]])
-        if tensor.HasField("shape")
-        else None
-    )
+    sizes = [dim.dim_value or dim.dim_param for dim in tensor.shape.dim[:]]
+    shape = stored_shape(sizes) if sizes or tensor.HasField("shape") else None
     return Port(name, (text_of(name),), shape, DTYPES.get(tensor.elem_type))
 
 
