@@ -1,4 +1,4 @@
-"""Running every layer's rule, and the results that all views draw from."""
+"""The results that all views draw from."""
 
 from __future__ import annotations
 
@@ -7,82 +7,33 @@ from copy import copy
 from functools import cached_property
 from typing import NamedTuple, Self
 
-from guiapp.core.collector import collector_paused
 from guiapp.core.displayed import Displayed
 from guiapp.core.errors import FieldUnavailable, ShapeError, quoted, suggestion
 from guiapp.core.field.joins import with_running_joins
 from guiapp.core.field.local import without_whole_maps
-from guiapp.core.field.positions import Heads, with_spatial
 from guiapp.core.field.reach import Reach, look_ahead, measure, narrowest
 from guiapp.core.field.trace import ReceptiveField, Trace, cells_read, units_affected
 from guiapp.core.field.working import field_working, jump_working
 from guiapp.core.formula import Explanation, Worked
-from guiapp.core.layer import Context, Layer, Outcome
-from guiapp.core.layers.reshaping import Permute
+from guiapp.core.layer import Layer, Outcome
 from guiapp.core.layers.source import Input
 from guiapp.core.memo import Memo, memo_for
 from guiapp.core.network import Network
 from guiapp.core.notation import axis_names
 from guiapp.core.remarks import INCOMPLETE
+from guiapp.core.running import pass_over
 from guiapp.core.runtimes import RUNTIMES
 from guiapp.core.runtimes.base import Runtime
 from guiapp.core.settings import Choice
 from guiapp.core.sizes import UNKNOWN, PlainSize, Shape, plain, total
 from guiapp.core.step import Step
 from guiapp.core.structure.tree import Tree
-from guiapp.core.tensor import Tensor, into_layout
 from guiapp.core.window import SPAN
 
 
-@collector_paused()
 def run(network: Network, runtime: Runtime, known: dict[str, Step]) -> dict[str, Step]:
     """Apply every layer's rule, unless the step in `known` still holds. New steps are put there."""
-    steps: dict[str, Step] = {}
-    tensors: dict[str, Tensor] = {}
-    default_last = network.layout == "channels_last"
-
-    def apply(layer: Layer, spatial: tuple[int, ...] | None = None) -> Step:
-        sources, references = layer.inputs, layer.references
-        if not layer.enabled:
-            sources, references = (network.main_input(layer),), ()
-        if layer.layout:
-            last = layer.layout == "channels_last"
-        else:
-            last = default_last if sources else _input_is_channels_last(network, layer, default_last)
-        try:
-            inputs = (tensors[sources[0]],) if len(sources) == 1 else tuple(map(tensors.__getitem__, sources))
-            others = {name: tensors[name] for name in references} if references else {}
-        except KeyError as missing:
-            blocker = missing.args[0]
-            step = steps[layer.name] = Step(layer, sources, None, steps[blocker].waits_for or blocker)
-            return step
-        found, context = known.get(layer.name), (inputs, sources, others, runtime, last)
-        if found is None or found.layer is not layer or found.ctx != context:
-            # Context(*context) takes twice as long.
-            found = known[layer.name] = Step(layer, sources, tuple.__new__(Context, context))
-        step = steps[layer.name] = with_spatial(found, spatial) if spatial else found
-        if step.tensor:
-            tensors[layer.name] = step.tensor
-        return step
-
-    heads = Heads(steps, apply)
-    for layer in network.layers:
-        step = apply(layer)
-        if heads.inputs_behind or not step.sources:
-            heads.meet(step)
-    return steps
-
-
-def _input_is_channels_last(network: Network, layer: Layer, default: bool) -> bool:
-    """An input that is at once permuted into the network's layout has the other one."""
-    order = into_layout(len(layer.shape) if isinstance(layer, Input) else 0, default)
-    name, start = layer.name, network.positions[layer.name] + 1
-    for reader in network.layers[start : start + 8]:
-        if name in reader.inputs:
-            if reader.family != "elementwise":
-                return default != (isinstance(reader, Permute) and reader.enabled and reader.order == order)
-            name = reader.name
-    return default
+    return pass_over(network, runtime, known).steps
 
 
 class LayerResult(Displayed):
@@ -122,7 +73,7 @@ class LayerResult(Displayed):
             return None
         before = self.analysis.steps[sources[0]].layer if sources else self.layer
         is_lent = before.implicit and before.type == "unsqueeze" and before.enabled and not self.layer.implicit
-        return tuple(map(plain, tensor.dims[is_lent:]))
+        return tuple([size if type(size) is int else plain(size) for size in tensor.dims[is_lent:]])
 
     @property
     def dtype(self) -> str | None:
@@ -284,7 +235,8 @@ class Inference:
         except ValueError as error:
             raise ValueError(f"The runtime {error}") from None
         memo = memo_for(network)
-        return cls(network, rules, run(network, rules, memo.steps), memo)
+        latest = memo.latest = pass_over(network, rules, memo.steps, memo.latest)
+        return cls(network, rules, latest.steps, memo)
 
     def __iter__(self) -> Iterator[LayerResult]:
         return (LayerResult(self, step) for step in self.steps.values())

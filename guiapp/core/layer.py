@@ -6,8 +6,7 @@ import builtins
 import dataclasses
 from collections.abc import Callable, Mapping
 from dataclasses import MISSING, FrozenInstanceError, dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeVar, dataclass_transform
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Self, TypeVar, dataclass_transform
 
 from guiapp.core.errors import SettingError, ShapeError, quoted, suggestion
 from guiapp.core.formula import Formula, Worked
@@ -50,6 +49,8 @@ L = TypeVar("L", bound="Layer")
 
 # The settings that say where a layer came from. No result depends on them, and a copy does not inherit them.
 PROVENANCE = ("module", "file", "line", "spans", "aliases", "state")
+# What like layers may differ in.
+_NOT_FOR_RULES = frozenset(("name", "inputs", "references", "likeness", *PROVENANCE, *OWN_NUMBERS))
 _WRITTEN_LAST = (
     "requires",
     "expect",
@@ -70,6 +71,17 @@ class _LongText(Text):
 
     def parse(self, value: Any) -> Any:
         return value if isinstance(value, str) and value and value.isprintable() else super().parse(value)
+
+
+class _Derived(Generic[T]):
+    """As `cached_property`, whose lock costs more in Python 3.11 than these values do."""
+
+    def __init__(self, function: Callable[[Any], T]) -> None:
+        self.function, self.name, self.__doc__ = function, function.__name__, function.__doc__
+
+    def __get__(self, layer: Any, kind: object = None) -> T:
+        value = layer.__dict__[self.name] = self.function(layer)
+        return value
 
 
 class Setting(NamedTuple):
@@ -164,14 +176,14 @@ class Context(NamedTuple):
 
     @property
     def channel_axis(self) -> int:
-        rank = len(self.tensor.dims)
+        rank = len(self.tensors[0].dims)
         if rank < 2:
             raise ShapeError("rank", f"This needs a batch axis and a channel axis, but {self.gives}.")
         return rank - 1 if self.channels_last else 1
 
     @property
     def channels(self) -> Size:
-        return self.tensor.dims[self.channel_axis]
+        return self.tensors[0].dims[self.channel_axis]
 
     @property
     def spatial(self) -> tuple[int, ...]:
@@ -187,7 +199,8 @@ class Context(NamedTuple):
 
     @property
     def sizes(self) -> Dims:
-        return tuple(self.tensor.dims[axis] for axis in self.spatial)
+        axes = self.spatial
+        return self.tensors[0].dims[axes[0] : axes[-1] + 1]
 
     def shaped(self, channels: Size, sizes: Dims) -> Tensor:
         """A tensor like the input, with other channels and spatial sizes."""
@@ -347,7 +360,9 @@ class Layer:
         parsed = cls._parsed(values)
         if missing := cls._required.difference(parsed):
             raise ValueError(f"'{next(name for name in cls.settings if name in missing)}' is missing")
-        return cls(**parsed)
+        layer = object.__new__(cls)
+        layer.__dict__.update(parsed)
+        return layer
 
     @classmethod
     def starter(cls, name: str) -> Self:
@@ -376,9 +391,18 @@ class Layer:
 
     def unchecked(self, **values: Any) -> Self:
         """As `changed`, for values that are already in the form that a layer holds them in."""
-        specs = self.settings
-        held = self.__dict__ | values
-        return type(self)(**{key: value for key, value in held.items() if key in specs and value != specs[key].default})
+        layer, specs = object.__new__(type(self)), self.settings
+        held = layer.__dict__
+        held.update(self.__dict__)
+        for key, value in values.items():
+            if key in specs and value != specs[key].default:
+                held[key] = value
+            else:
+                held.pop(key, None)
+            if key not in _NOT_FOR_RULES:
+                held.pop("likeness", None)
+                held.pop("references", None)
+        return layer
 
     def remarked(self, code: str, message: str) -> Self:
         """With something more for `problems` to say. `code` is one of `remarks.SEVERITY`."""
@@ -424,25 +448,30 @@ class Layer:
     def without_provenance(self) -> Self:
         return self.changed(**{key: self.settings[key].default for key in PROVENANCE})
 
-    @cached_property
+    @_Derived
+    def likeness(self) -> tuple[object, ...]:
+        """Layers that agree in this do the same to the same inputs."""
+        return (self.type, *[item for item in self.__dict__.items() if item[0] not in _NOT_FOR_RULES])
+
+    @_Derived
     def references(self) -> tuple[str, ...]:
         """The layers whose sizes the settings use."""
         names: list[str] = []
         for key in self._referring_settings:
-            if (value := getattr(self, key)) is None:
+            if (value := self.__dict__.get(key)) is None:
                 continue
             if self._names_a_layer(key):
                 names.append(value)
             else:
                 names += [atom.layer for text in texts_in(value) for atom in leaves(parse_size(text)) if atom.layer]
-        return tuple(dict.fromkeys(names))
+        return tuple(dict.fromkeys(names)) if names else ()
 
     def _names_a_layer(self, key: str) -> bool:
         return isinstance(getattr(self, key), str) and isinstance(self.settings[key].kind, LayerName)
 
     def rewired(self, renames: Mapping[str, str]) -> Self:
         """This layer, reading and referring to other layers."""
-        if not any(name in renames for name in (*self.inputs, *self.references)):
+        if renames.keys().isdisjoint(self.inputs) and renames.keys().isdisjoint(self.references):
             return self
         layer = self.with_sizes(lambda atom: size_of(renames[atom.layer], atom.axis) if atom.layer in renames else None)
         named = {key: renames.get(name, name) for key, name in self.values.items() if self._names_a_layer(key)}

@@ -13,7 +13,7 @@ from guiapp.core.errors import EditError, LoadError, quoted, sentence, suggestio
 from guiapp.core.layer import Layer
 from guiapp.core.layers.source import Input
 from guiapp.core.limits import MAX_LAYERS
-from guiapp.core.notation import free_name, listed, plural
+from guiapp.core.notation import free_name, listed
 from guiapp.core.runtimes import RUNTIMES
 from guiapp.core.settings import Amount, Choice, Kind, ListOf, Text
 from guiapp.core.sizes import PlainSize, size_of
@@ -21,6 +21,7 @@ from guiapp.core.structure.entries import Structure, Template
 from guiapp.core.structure.landing import landed
 from guiapp.core.structure.places import places_below, spellings
 from guiapp.core.structure.unfolding import Unfolding
+from guiapp.core.structure.wiring import Wiring, check_count
 from guiapp.core.structure.written import amount_from, chained, definitions_to_dict, read_again, structure_from
 from guiapp.core.tensor import LAYOUTS
 
@@ -50,24 +51,29 @@ class Network(Displayed):
     """The network as it is written, if it has variables, blocks or expressions."""
     _unfolding: Unfolding | None = field(default=None, compare=False, repr=False, kw_only=True)
     lineage: Lineage = field(default_factory=Lineage, compare=False, repr=False, kw_only=True)
+    _wiring: Wiring | None = field(default=None, compare=False, repr=False, kw_only=True)
 
     def __post_init__(self) -> None:
-        _check_wiring(self.layers)
+        if self._wiring is None or not self._wiring.fits(self.layers):
+            object.__setattr__(self, "_wiring", Wiring(self.layers))
         for name in self.outputs:
             if name not in self.positions:
                 hint = suggestion(name, list(self.positions)[:2000])
                 raise LoadError(f"'outputs' lists {quoted(name)}, but no layer has that name.{hint}")
 
-    @cached_property
-    def positions(self) -> dict[str, int]:
-        return {layer.name: index for index, layer in enumerate(self.layers)}
+    @property
+    def wiring(self) -> Wiring:
+        """The very same object after an edit that changes no name, type or connection."""
+        assert self._wiring
+        return self._wiring
 
     @cached_property
+    def positions(self) -> dict[str, int]:
+        return self.wiring.positions
+
+    @property
     def depths(self) -> dict[str, int]:
-        depths: dict[str, int] = {}
-        for layer in self.layers:
-            depths[layer.name] = 1 + max((depths[name] for name in layer.inputs), default=0)
-        return depths
+        return self.wiring.depths
 
     @cached_property
     def unfolding(self) -> Unfolding:
@@ -106,7 +112,7 @@ class Network(Displayed):
 
     def _with(self, **changes: Any) -> Network:
         """A plain `Network`, since what a subclass knows of its source no longer holds."""
-        return Network(**{each.name: getattr(self, each.name) for each in fields(Network)} | changes)
+        return Network(**{name: getattr(self, name) for name in _FIELDS} | changes)
 
     def new_name(self, stem: str, after: str, within: str | None = None, taken: Collection[str] = ()) -> str:
         """A name for a new layer below `after`, which puts it into the block that is there.
@@ -144,12 +150,13 @@ class Network(Displayed):
     def with_layers(self, layers: Iterable[Layer], renames: Mapping[str, str] | None = None) -> Network:
         """With other layers. The outputs follow `renames`, and those that are then gone are dropped."""
         layers, outputs, renames = tuple(layers), self.outputs, renames or {}
-        if outputs:
+        if outputs and (renames or not self.wiring.fits(layers)):
             names = {layer.name for layer in layers}
             outputs = tuple(new for old in outputs if (new := renames.get(old, old)) in names)
         if not self.structure:
             return replace(self, layers=layers, outputs=outputs)
-        _check_wiring(layers)
+        if not self.wiring.fits(layers):
+            Wiring(layers)  # Its complaints are plainer than those of unfolding.
         unfolding = landed(self.unfolding, layers, renames)
         # An output that the edit does not name follows its block.
         wanted = [renames.get(old, new) for old, new in zip(self.outputs, unfolding.outputs, strict=True)]
@@ -161,11 +168,8 @@ class Network(Displayed):
     def default_outputs(self) -> tuple[str, ...]:
         """The last layer, and any other that computes what nothing uses."""
         # A use at the end may give another layer than the last one unfolded.
-        last = self[self.unfolding.top.names[self.structure.entries[-1].name]] if self.structure else self.layers[-1]
-        layers = [layer for layer in self.layers if layer is not last]
-        used = {name for layer in self.layers for name in layer.inputs}
-        used.update(name for layer in self.layers for name in layer.references if name != layer.expect)
-        return (*(layer.name for layer in layers if layer.inputs and layer.name not in used), last.name)
+        last = self.unfolding.top.names[self.structure.entries[-1].name] if self.structure else self.layers[-1].name
+        return (*(name for name in self.wiring.loose_ends if name != last), last)
 
     def with_outputs(self, names: tuple[str, ...]) -> Network:
         """They are written down only where they are not the default."""
@@ -230,7 +234,7 @@ class Network(Displayed):
             raise LoadError(
                 "'layers' is missing." if entries is None else f"'layers' must be a list, not {quoted(entries)}."
             )
-        _check_count(len(entries))
+        check_count(len(entries))
         kinds: dict[str, Kind] = {
             "name": Text(),
             "description": Text(),
@@ -266,6 +270,9 @@ class Network(Displayed):
         return header | (definitions_to_dict(self.structure) if self.structure else {}) | {"layers": entries}
 
 
+_FIELDS = [each.name for each in fields(Network)]
+
+
 def _with_outputs(unfolding: Unfolding, names: Iterable[str]) -> Structure:
     written = dict(zip(unfolding.outputs, unfolding.structure.outputs, strict=True))
     outputs = (written.get(name) or [*spellings(unfolding, unfolding.top, name), name][0] for name in names)
@@ -284,49 +291,3 @@ def _unfolded(unfolding: Unfolding) -> dict[str, Any]:
         "structure": structure,
         "_unfolding": structure and unfolding,
     }
-
-
-def _check_count(count: int) -> None:
-    if not count:
-        raise LoadError("A network needs at least one layer, an input.")
-    if count > MAX_LAYERS:
-        raise LoadError(f"The network has {count:,} layers; the limit is {MAX_LAYERS:,}.")
-
-
-def _check_wiring(layers: tuple[Layer, ...]) -> None:
-    _check_count(len(layers))
-    above: set[str] = set()
-    for layer in layers:
-        if layer.name in above:
-            raise LoadError(f"Two layers are named {quoted(layer.name)}.")
-        if not (above.issuperset(layer.inputs) and above.issuperset(layer.references)):
-            missing = next(name for name in (*layer.inputs, *layer.references) if name not in above)
-            raise LoadError(f"Layer {quoted(layer.name)} {_why_unreachable(layers, layer, missing)}")
-        count = len(layer.inputs)
-        if (layer.max_inputs is not None and count > layer.max_inputs) or (not count and layer.min_inputs):
-            raise LoadError(f"Layer {quoted(layer.name)} {_wrong_input_count(layer, bool(above))}")
-        if not (layer.enabled or count):
-            raise LoadError(f"Layer {quoted(layer.name)} is an input, which cannot be switched off.")
-        above.add(layer.name)
-
-
-def _wrong_input_count(layer: Layer, has_layers_above: bool) -> str:
-    if layer.inputs:
-        return f"has {plural(len(layer.inputs), 'input')}, but {layer.type} takes {layer.max_inputs or 'none'}."
-    return "has no inputs." if has_layers_above else "has nothing to read: the first layer must be of type 'input'."
-
-
-def _why_unreachable(layers: tuple[Layer, ...], layer: Layer, missing: str) -> str:
-    needs = {other.name: (*other.inputs, *other.references) for other in layers}
-    verb = "reads" if missing in layer.inputs else "takes a size from"
-    if missing not in needs:
-        return f"{verb} {quoted(missing)}, but no layer has that name.{suggestion(missing, list(needs)[:2000])}"
-    reached, frontier = {missing}, [missing]
-    while frontier:
-        fresh = set(needs.get(frontier.pop(), ())) - reached
-        reached |= fresh
-        frontier += fresh
-    if layer.name in reached:
-        through = "itself" if missing == layer.name else f"{quoted(missing)}, which depends on it in turn"
-        return f"{verb} {through}: that is a cycle."
-    return f"{verb} {quoted(missing)}, which comes later. List each layer after those that it needs."

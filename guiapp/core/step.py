@@ -1,6 +1,6 @@
 """One layer applied to what reaches it."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 from guiapp.core.errors import ShapeError
 from guiapp.core.formula import Formula, Worked
@@ -16,6 +16,8 @@ from guiapp.core.tensor import Tensor
 from guiapp.core.window import ResolvedWindow
 
 OTHER_BRANCH = "other_branch"
+Alike: TypeAlias = "dict[tuple[object, ...], Step]"
+"""The first step of each kind. Models repeat their blocks, so most steps can take their results from one before."""
 
 
 class Step:
@@ -27,6 +29,7 @@ class Step:
     __slots__ = (
         "__weakref__",
         "_links",
+        "_twin",
         "ctx",
         "error",
         "inputs",
@@ -38,7 +41,12 @@ class Step:
     )
 
     def __init__(
-        self, layer: Layer, sources: tuple[str, ...], ctx: Context | None, waits_for: str | None = None
+        self,
+        layer: Layer,
+        sources: tuple[str, ...],
+        ctx: Context | None,
+        waits_for: str | None = None,
+        alike: "Alike | None" = None,
     ) -> None:
         self.layer = layer
         self.sources = sources
@@ -49,19 +57,35 @@ class Step:
         self.outcome: Outcome | None = None
         self.error: ShapeError | None = None
         self._links: tuple[Link, ...] | None = None
-        if ctx:
-            try:
-                self.outcome = _infer(layer, ctx)
-            except ShapeError as error:
-                # A traceback would keep the frames, and with them whole earlier analyses, alive.
-                error.__context__ = None
-                self.error = error.with_traceback(None)
-        self.tensor = self.outcome.tensor if self.outcome and self.outcome.tensor is not SHAPELESS else None
+        self._twin: Step | None = None
+        self.tensor: Tensor | None = None
+        if ctx is None:
+            return
+        key = None
+        if alike is not None and not ctx.others:
+            key = (layer.likeness, ctx.tensors, ctx.runtime, ctx.channels_last)
+            if twin := alike.get(key):
+                self._twin, self.outcome, self.tensor = twin, twin.outcome, twin.tensor
+                return
+        try:
+            outcome = self.outcome = _infer(layer, ctx)
+        except ShapeError as error:
+            # A traceback would keep the frames, and with them whole earlier analyses, alive.
+            error.__context__ = None
+            self.error = error.with_traceback(None)
+            return
+        if outcome.tensor is not SHAPELESS:
+            self.tensor = outcome.tensor
+        # Messages, and the working of a concat, have the names of the inputs in them.
+        if key and alike is not None and not (outcome.notices or (outcome.working and layer.family == "merge")):
+            alike[key] = self
 
     @property
     def links(self) -> tuple[Link, ...]:
         if self._links is None:
-            if self.ctx is None or self.outcome is None or not self.sources:
+            if self._twin and self._twin.outcome is self.outcome:
+                self._links = self._twin.links
+            elif self.ctx is None or self.outcome is None or not self.sources:
                 self._links = ()
             elif self.layer.enabled:
                 self._links = self.ctx.runtime.links(self.layer, self.ctx, self.outcome)
@@ -116,9 +140,9 @@ def _infer(layer: Layer, ctx: Context) -> Outcome:
     if len(dims) > MAX_RANK:
         raise ShapeError("too_large", f"The output would have {len(dims)} axes; the limit is {MAX_RANK}.")
     for size in dims:
-        if isinstance(size, int) and size > MAX_SIZE:
-            raise ShapeError("too_large", f"One axis would hold {size:.3g} cells; the limit is {MAX_SIZE:.3g}.")
-        if isinstance(size, int) and size < 0:
+        if isinstance(size, int) and not 0 <= size <= MAX_SIZE:
+            if size > 0:
+                raise ShapeError("too_large", f"One axis would hold {size:.3g} cells; the limit is {MAX_SIZE:.3g}.")
             raise ShapeError("size_too_small", f"The output would be {show_shape(dims)}, with a negative size.")
     if layer.stored and (stored := stored_output(layer.stored, ctx.tensors)) and contradicts(stored, dims):
         message = f"The model's file stores {show_shape(stored)} here, but the layer gives {show_shape(dims)}."

@@ -3,16 +3,21 @@
 import copy
 import gc
 import pickle
+import random
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import MISSING, replace
+from functools import partial
 
 import pytest
 
 import guiapp
 from guiapp.core import edits
+from guiapp.core.errors import EditError, LoadError
 from guiapp.core.layers import LAYER_TYPES
 from guiapp.core.memo import memo_for
+from guiapp.core.step import Step
 from guiapp.formats.code import read_source
 from tests.helpers import conv, layer, network
 
@@ -113,3 +118,79 @@ def test_a_setting_that_is_left_out_has_its_default(kind):
     bare = kind(**{key: value for key, value in starter.values.items() if key not in defaults})
     assert bare.values == starter.values | defaults
     assert bare == kind(**bare.values) == pickle.loads(pickle.dumps(bare))
+
+
+def results(analysis):
+    layers = [
+        (r.name, r.step.tensor, r.waits_for, r.step.error and r.step.error.message, r.params, r.macs, r.formula)
+        for r in analysis
+    ]
+    groups = [
+        (name, g.label, g.parent, g.block, g.members, g.output, g.inputs, g.copies, g.params, g.macs, g.memory, g.shape)
+        for name, g in analysis.blocks.items()
+    ]
+    fields = [(r.step.links, r.field_size, r.jump) for r in analysis]
+    return layers, groups, fields, analysis.totals, analysis.problems, analysis.outputs
+
+
+def dense():
+    layers, made = [], ["x"]
+    for number in range(7):
+        layers += [layer(f"b.j{number}", "concat", inputs=[*made]), conv(f"b.c{number}", padding="same")]
+        made.append(f"b.c{number}")
+    return network((1, 4, 12, 12), *layers)
+
+
+def late_inputs():
+    """Inputs that meet their first window far down, one of them by way of a permute."""
+    first = [layer(f"a{number}", "activation") for number in range(10)]
+    return network(
+        (1, 12, 12, 4),
+        *first,
+        layer("turn", "permute", order=[0, 3, 1, 2]),
+        conv("m.a", padding="same"),
+        conv("m.b", padding="same"),
+        layer("second", "input", shape=[1, 4, 12, 12]),
+        *[layer(f"n.b{number}", "activation") for number in range(10)],
+        conv("n.c", padding="same"),
+        layer("sum", "add", inputs=["m.b", "n.c"]),
+        layer("up", "upsample", output_size=["size('m.a', 2)", 8]),
+    )
+
+
+CHOICES = {
+    "enabled": [True, True, False], "tied": [True, False], "module": [None, "m", "b.inner"], "bias": [True, False],
+    "kernel": [1, 2, 3, 40], "stride": [1, 1, 2], "dilation": [1, 2, 4], "padding": [0, 1, "same"],
+    "out_channels": [4, 8], "layout": [None, "channels_last"], "order": [[0, 3, 1, 2], [0, 1, 2, 3]],
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("make", [dense, late_inputs, *(partial(guiapp.example, n) for n in ("u-net", "resnet-18"))])
+def test_an_analysis_after_edits_equals_a_fresh_one(make, seed):
+    rng, history = random.Random(seed), [make()]
+    for _ in range(30):
+        current = rng.choice([history[0], *history[-2:]])
+        chosen = rng.choice(current.layers)
+        key = rng.choice([key for key in CHOICES if key in chosen.settings])
+        with suppress(EditError, LoadError):
+            if rng.random() < 0.1:
+                current = edits.remove(current, [chosen.name])
+            else:
+                current = edits.change(current, chosen.name, **{key: rng.choice(CHOICES[key])})
+        history.append(current)
+        analysis = guiapp.analyse(current)
+        assert results(analysis) == results(guiapp.analyse(guiapp.Network.from_dict(current.to_dict())))
+        for step in analysis.steps.values():
+            alone = Step(step.layer, step.sources, step.ctx)
+            assert (step.tensor and step.tensor.dims, step.costs.keys()) == (
+                alone.tensor and alone.tensor.dims,
+                alone.costs.keys(),
+            )
+
+
+def test_like_layers_share_their_results_but_not_their_names():
+    joins = [layer(f"j{name}", "concat", inputs=[name, "x"]) for name in "ab"]
+    analysis = guiapp.analyse(network((1, 4, 8, 8), conv("a", padding=1), conv("b", padding=1), *joins))
+    assert analysis.steps["a"].outcome is analysis.steps["b"].outcome
+    assert [analysis[name].working[0][1].rule for name in ("ja", "jb")] == ["a + x", "b + x"]

@@ -134,7 +134,7 @@ class Unfolding:
         for each in self.copies_of(instance.block) if instance.block else (instance,):
             twin = self.origins[name := each.names[entry.name]]
             made, shown = twin.layer, self.layers[twin.position]
-            changed = type(made)(**{key: value for key, value in vars(made).items() if key in made.settings} | changes)
+            changed = made.unchecked(**changes)
             result.origins[name] = Placement(each, new, twin.facts, changed, twin.position)
             result.layers[twin.position] = changed if shown is made else shown.changed(**changes)
         return result
