@@ -1,6 +1,7 @@
 """What the subcommands share."""
 
 import argparse
+import sys
 
 from guiapp.analysis import Analysis, analyse
 from guiapp.cli.opening import add_opening_arguments, network_of, offer_to_run
@@ -17,6 +18,15 @@ _LOST_SHAPES = ("opaque_shape", *INCOMPLETE)
 def add_network_arguments(parser: argparse.ArgumentParser) -> None:
     add_opening_arguments(parser)
     parser.add_argument("--runtime", metavar="R", help=f"whose rules apply: {', '.join(RUNTIMES)}")
+
+
+def parse_depth(text: str) -> int:
+    text = text.strip()
+    if text.lower() == "all":
+        return sys.maxsize
+    if not text.isdecimal() or len(text) > 9 or int(text) < 1:
+        raise argparse.ArgumentTypeError("give a whole number from 1, or all")
+    return int(text)
 
 
 def analysis_of(arguments: argparse.Namespace, lists_problems: bool = False) -> Analysis:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from guiapp.analysis import Analysis
 from guiapp.cli import values
-from guiapp.cli.common import add_network_arguments, analysis_of, layer_named, status_of
+from guiapp.cli.common import add_network_arguments, analysis_of, layer_named, parse_depth, status_of
 from guiapp.cli.streams import STANDARD, Output, UsageError, add_output_arguments, read_with, tell
 from guiapp.core.errors import quoted
 from guiapp.core.notation import axis_names, parse_item, show_shape, split_list
@@ -58,14 +58,6 @@ def _between(least: float, most: float, kind: type[float] = float) -> Callable[[
     return number
 
 
-def _depth(text: str) -> int:
-    if text.lower() == "all":
-        return sys.maxsize
-    if not text.isdecimal() or len(text) > 9 or int(text) < 1:
-        raise argparse.ArgumentTypeError("give a whole number from 1, or all")
-    return int(text)
-
-
 def configure(parser: argparse.ArgumentParser) -> None:
     add_network_arguments(parser)
     add = parser.add_argument
@@ -86,7 +78,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the map").add_argument
     add("--style", choices=STYLES, type=str.lower, help="by default boxes")
     add("--colour", "--color", choices=COLOURS, type=str.lower, help="what the colours show; by default type")
-    add("--depth", metavar="N", type=_depth, help="the levels of blocks to show, or all; by default about a screenful")
+    add(
+        "--depth",
+        metavar="N",
+        type=parse_depth,
+        help="the levels of blocks to show, or all; by default a screenful",
+    )
     add("--shapes", action="store_true", help="edges show the shapes that they carry")
     add = parser.add_argument_group("the sliding window").add_argument
     add("--oblique", action="store_true", help="the output floats over the input")

@@ -4,7 +4,7 @@ import argparse
 import shutil
 import sys
 
-from guiapp.cli.common import add_network_arguments, analysis_of, status_of
+from guiapp.cli.common import add_network_arguments, analysis_of, parse_depth, status_of
 from guiapp.cli.fix import in_words, numbered_fixes
 from guiapp.cli.streams import tell, write
 from guiapp.formats.tables import TABLE_FORMATS, shape_table
@@ -15,15 +15,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_network_arguments(parser)
     parser.add_argument("--format", choices=TABLE_FORMATS, default="table")
     parser.add_argument(
-        "--depth", type=_depth, metavar="N", help="fold blocks and modules below this level; 1 is the top level"
+        "--depth",
+        type=parse_depth,
+        metavar="N",
+        help="the levels of blocks and modules to show, or all",
     )
     parser.add_argument("--wide", action="store_true", help="shorten nothing to fit the terminal")
-
-
-def _depth(text: str) -> int:
-    if not text.strip().isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError("must be a whole number from 1 up")
-    return int(text)
 
 
 def _room() -> Room:

@@ -31,7 +31,7 @@ def test_depth_folds_the_table(shapes):
     assert "\n  layer3.5 " in shapes("--depth", "2") and "  conv2 " not in shapes("--depth", "2")
 
 
-@pytest.mark.parametrize("depth", ["1", "2", "99"])
+@pytest.mark.parametrize("depth", ["1", "2", "99", "all"])
 def test_the_rows_of_a_csv_add_up_at_any_depth(shapes, depth):
     table = list(csv.DictReader(shapes("--depth", depth, "--format", "csv").splitlines()))
     assert list(table[0]) == ["Layer", "Type", "Output", "Field", "Jump", "Parameters", "MACs", "Memory"]
@@ -55,7 +55,7 @@ def test_a_depth_is_a_positive_number(depth, capsys):
         status = main(["shapes", "x", "--depth", depth])
     except SystemExit as stop:
         status = stop.code
-    assert status == 2 and "from 1 up" in capsys.readouterr().err
+    assert status == 2 and "from 1, or all" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("columns", [60, 80, 100, 132])
