@@ -13,6 +13,7 @@ from guiapp.draw.theme import DARK, LIGHT
 from guiapp.ui.app import menus
 from guiapp.ui.app.bottom_panel import BottomPanel
 from guiapp.ui.app.file_commands import FileCommands
+from guiapp.ui.app.garbage import Collector
 from guiapp.ui.app.recovery import Recovery
 from guiapp.ui.app.start_card import StartCard
 from guiapp.ui.app.status import StatusLine
@@ -73,6 +74,7 @@ class MainWindow(QMainWindow):
         menus.arrange(self)
         self._restore()
         self.document.changed.connect(self._show_state)
+        self.document.changed.connect(Collector(self).put_off)
         self.document.replaced.connect(self._fit_list_later)
         self._pause = QTimer(self, singleShot=True, interval=_PAUSE_MS)
         self._pause.timeout.connect(self._widen_list)
