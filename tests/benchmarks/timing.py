@@ -11,7 +11,8 @@ from time import perf_counter
 @dataclass
 class Comparison:
     name: str
-    ours: Callable[[], object]
+    ours: Callable[[], object] | float
+    """The work, or the seconds that it took, if it can be done only once."""
     reference_name: str
     reference: Callable[[], object]
     target: float | None = None
@@ -27,6 +28,8 @@ class Comparison:
         """The median seconds of both sides. They take turns, so that a busy machine slows both."""
         if self.in_bytes:
             return self.ours(), self.reference()
+        if isinstance(self.ours, float):
+            return self.ours, median(_seconds(self.reference) for _ in range(self.rounds))
         self.ours(), self.reference()
         pairs = [(_seconds(self.ours, self.repeats), _seconds(self.reference)) for _ in range(self.rounds)]
         return tuple(map(median, zip(*pairs, strict=True)))
