@@ -2,7 +2,8 @@
 
 import random
 
-from PySide6.QtCore import QCoreApplication, QEvent, QPoint, Qt
+import numpy as np
+from PySide6.QtCore import QCoreApplication, QEvent, QPoint, QRect, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QCheckBox
 
@@ -78,8 +79,9 @@ class RandomWalk:
         if len(self.window.document.network.layers) > _MOST_LAYERS:
             self.window.document.select(list(self.window.document.network.positions)[_MOST_LAYERS // 2 :])
             self.window.layers.delete()
-        self.window.repaint()
         QApplication.processEvents()
+        self.check_list_pixels()
+        self.window.repaint()
         QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
 
     def key(self):
@@ -169,6 +171,20 @@ class RandomWalk:
         else:
             type_into(toolbar.shape, self.random.choice(_SHAPES))
             press(self.window, "Return")
+
+    def check_list_pixels(self):
+        """The list repaints only what has changed, which must leave what painting it afresh gives."""
+        window, pane = self.window, self.window.list
+        for kind in (QEvent.Type.LayoutRequest, QEvent.Type.UpdateRequest):
+            QCoreApplication.sendPostedEvents(None, kind)
+        # Below the search box, whose cursor blinks.
+        part = QRect(pane.mapTo(window, QPoint()), pane.size()).adjusted(0, pane.search.geometry().bottom() + 1, 0, 0)
+        left = pane.screen().grabWindow(window.winId(), *part.getRect()).toImage()
+        pane.view.scrollContentsBy(0, 0)
+        fresh = window.grab(part).toImage().convertToFormat(left.format())
+        old, new = (np.frombuffer(image.constBits(), np.uint8).astype(np.int16) for image in (left, fresh))
+        # A clipped curve may round differently.
+        assert np.abs(old - new).max() < 16
 
     def check_display(self):
         """What is shown equals an analysis that shares nothing with the window's."""

@@ -78,11 +78,14 @@ class LayerRow(NamedTuple):
 class Content:
     """The rows of one analysis, each worked out when it is first asked for."""
 
-    def __init__(self, analysis: Analysis, columns: tuple[str, ...]) -> None:
+    def __init__(self, analysis: Analysis, columns: tuple[str, ...], earlier: "Content | None" = None) -> None:
+        """An edit leaves most rows as they were in `earlier`."""
         self.analysis, self.columns = analysis, columns
         self.measure = "params" if "params" in columns and "macs" not in columns else "macs"
         """The cost that the bars show."""
-        self._rows: dict[tuple[str, str, bool], LayerRow] = {}
+        self._rows: dict[tuple[str, str, bool], tuple[object, LayerRow]] = {}
+        """Each with what it was made from."""
+        self._earlier = earlier._rows if earlier and earlier.columns == columns else {}
 
     @cached_property
     def marks(self) -> dict[str, Marks]:
@@ -94,8 +97,31 @@ class Content:
     def row(self, line: OutlineRow) -> LayerRow:
         key = (line.name, line.label, isinstance(line.child, str))
         if key not in self._rows:
-            self._rows[key] = self._row(line)
-        return self._rows[key]
+            facts = self._facts(line.child)
+            known, row = self._earlier.get(key, (None, None))
+            if row is None or facts is None or facts != known:
+                row = self._row(line)
+            elif row.share is not None and (share := self.share(line.child)) != row.share:
+                row = row._replace(share=share)
+            self._rows[key] = facts, row
+        return self._rows[key][1]
+
+    def _facts(self, child: Child) -> object:
+        """All that a row depends on, but for the total that it has a share of. None where that is not worth knowing."""
+        analysis = self.analysis
+        if not isinstance(child, str):
+            return None
+        result = analysis[child]
+        own = (result.step, result.shape, result.reach, result.local_reach, self.marks.get(child))
+        return own, self._common_facts
+
+    @cached_property
+    def _common_facts(self) -> object:
+        analysis = self.analysis
+        total = getattr(analysis.totals, self.measure) if analysis.blocks else None
+        # Whether there are shares at all depends on the kind of total.
+        kind = bool(total) if isinstance(total, int) else total
+        return analysis.network.first_input.shape[0], analysis.spatial_rank, kind
 
     def _row(self, line: OutlineRow) -> LayerRow:
         analysis, child = self.analysis, line.child

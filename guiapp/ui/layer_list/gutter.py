@@ -1,7 +1,7 @@
 """The wiring beside the list: a spine through neighbouring rows, and lanes for skips."""
 
-from bisect import bisect_left
-from collections.abc import Container, Iterator, Mapping
+from bisect import bisect_left, bisect_right
+from collections.abc import Collection, Mapping
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -20,30 +20,27 @@ class Edge(NamedTuple):
 class Gutter:
     def __init__(self, network: Network, rows: Mapping[str, int]) -> None:
         """`rows` has the row of each layer, which a folded group shares. One without is stood in for by its input."""
-        nearest: dict[str, int | None] = dict(rows)
-        self._sources: dict[int, set[int | None]] = {}
+        self._nearest: dict[str, int | None] = dict(rows)
+        self._inputs: dict[int, list[tuple[str, ...]]] = {}
+        last_read: dict[str, int] = {}
         for layer in network.layers if rows else ():
-            if layer.name in rows:
-                self._sources.setdefault(rows[layer.name], set()).update(map(nearest.__getitem__, layer.inputs))
+            if (row := rows.get(layer.name)) is not None:
+                self._inputs.setdefault(row, []).append(layer.inputs)
+                last_read |= dict.fromkeys(layer.inputs, row)
             else:
-                nearest[layer.name] = nearest[network.main_input(layer)] if layer.inputs else None
+                self._nearest[layer.name] = self._nearest[network.main_input(layer)] if layer.inputs else None
+        self._rows = list(self._inputs)
         # The spine passes the headings of open groups.
-        above = {bottom: top for top, bottom in pairwise(self._sources)}
-        self._spine: list[Edge] = []
-        self._ends: dict[int, list[int]] = {}
-        for bottom, tops in self._sources.items():
-            before = above.get(bottom)
-            for top in tops:
-                if top is None or top == bottom:
-                    continue
-                if top == before:
-                    self._spine.append(Edge(top, bottom, 0))
-                else:
-                    self._ends.setdefault(top, []).append(bottom)
+        self._below = dict(pairwise(self._rows))
+        self._ends: dict[int, int] = {}
+        """Of each row that skips start from, where the longest ends."""
+        for name, bottom in last_read.items():
+            if (top := self._nearest[name]) is not None and bottom > self._ends.get(top, self._below.get(top, top)):
+                self._ends[top] = bottom
         # Short skips take the inner lanes. Skips from one row share a lane.
         taken: list[list[tuple[int, int]]] = []
-        by_length = sorted(self._ends.items(), key=lambda item: (item[1][-1] - item[0], item[0]))
-        self._lane = {top: self._free_lane(taken, top, bottoms[-1]) for top, bottoms in by_length}
+        by_length = sorted(self._ends.items(), key=lambda span: (span[1] - span[0], span[0]))
+        self._lane = {top: self._free_lane(taken, top, bottom) for top, bottom in by_length}
         self.lanes = len(taken)
 
     @staticmethod
@@ -57,22 +54,20 @@ class Gutter:
             taken.append([(top, bottom)])
         return len(taken)
 
-    def edges(self, first: int, last: int, among: Container[int] | None = None, at: int | None = None) -> set[Edge]:
+    def edges(self, first: int, last: int, among: Collection[int] | None = None, at: int | None = None) -> set[Edge]:
         """The edges that show between two rows: all, those `among` some rows, or those that end `at` one.
 
         Ends out of sight are brought to the border, where the hundreds of skips of a dense block become a few.
         """
-        return {
-            Edge(max(top, first - 1), min(bottom, last + 1), lane)
-            for top, bottom, lane in self._crossing(first, last, every=among is not None or at is not None)
+        bottoms = {*self._rows[bisect_left(self._rows, first) : bisect_right(self._rows, last) + 1], *(among or ())}
+        spans = [span for span in self._ends.items() if span[0] <= last < span[1]]
+        for bottom in bottoms if at is None else {*bottoms, at}:
+            if bottom >= first:
+                tops = {top for inputs in self._inputs.get(bottom, ()) for top in map(self._nearest.get, inputs)}
+                spans += [(top, bottom) for top in tops if top is not None and top != bottom and top <= last]
+        ends = {
+            (max(top, first - 1), min(bottom, last + 1), 0 if self._below[top] == bottom else self._lane[top])
+            for top, bottom in spans
             if (among is None or (top in among and bottom in among)) and at in (None, top, bottom)
         }
-
-    def _crossing(self, first: int, last: int, every: bool) -> Iterator[tuple[int, int, int]]:
-        start = max(bisect_left(self._spine, (first,)) - 1, 0)
-        yield from (edge for edge in self._spine[start : bisect_left(self._spine, (last + 1,))] if edge.bottom >= first)
-        for top, bottoms in self._ends.items():
-            if top <= last and bottoms[-1] >= first:
-                lane, stop = self._lane[top], None if every else bisect_left(bottoms, last + 1) + 1
-                for bottom in bottoms[bisect_left(bottoms, first) : stop]:
-                    yield top, bottom, lane
+        return set(map(Edge._make, ends))

@@ -21,7 +21,13 @@ class _Band(QWidget):
         super().__init__()
         self._view, self._is_totals = view, is_totals
         self.setFixedHeight(self.fontMetrics().height() + 8)
-        view.laid_out.connect(self.update)
+        self._looks: object = None
+        view.laid_out.connect(self._follow)
+
+    def _follow(self) -> None:
+        if self._looks is None or not self.isVisible() or self._looks != (self.texts, self._view.painter.geometry):
+            self._looks = None
+            self.update()
 
     @property
     def texts(self) -> tuple[str, str, dict[str, str]]:
@@ -36,11 +42,12 @@ class _Band(QWidget):
         return "Total" if totals.complete else "Total so far", "", cells
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        theme = self._view.document.theme
+        theme, layout, texts = self._view.document.theme, self._view.painter, self.texts
+        self._looks = (texts, layout.geometry)
         with QPainter(self) as painter:
             painter.fillRect(0, 0 if self._is_totals else self.height() - 1, self.width(), 1, colour(theme.border))
             pen = theme.text if self._is_totals else theme.muted
-            self._view.painter.headings(painter, self.fontMetrics().ascent() + 3, *self.texts, pen)
+            layout.headings(painter, self.fontMetrics().ascent() + 3, *texts, pen)
 
 
 class _ChangeBand(_Band):

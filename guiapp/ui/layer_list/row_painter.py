@@ -7,7 +7,6 @@ from typing import NamedTuple
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QFont, QFontMetrics, QPainter, QPainterPath, QPen
 
-from guiapp.advice.diff.baseline import RowChange
 from guiapp.core.structure.outline import OutlineRow
 from guiapp.draw.theme import Theme
 from guiapp.ui.layer_list.content import COLUMNS, LayerRow
@@ -54,15 +53,22 @@ class ShownRow(NamedTuple):
 
     line: OutlineRow
     row: LayerRow
-    before: LayerRow | None = None
-    """The row as it was, while what an edit changed is highlighted."""
+    changed: Collection[str] = ()
+    """Of "output" and the columns, those that are highlighted."""
     selected: bool = False
     holds: str = ""
     """What is selected in a folded group, if that is only a part of it."""
     is_new: bool = False
     """A save of the file has just changed or added it."""
-    since: RowChange = RowChange()
+    since: tuple[str, ...] = ()
     """What has changed since the baseline."""
+
+
+class Wires(NamedTuple):
+    edges: Collection[Edge]
+    pen: str
+    width: float
+    dashed: bool = False
 
 
 class RowPainter:
@@ -87,6 +93,7 @@ class RowPainter:
         self.second_line = self.first_line + self.small.metrics.height() + 1
         self.dot_offset = self.first_line - self.plain.metrics.ascent() // 3
         self.spine = 14 + _LANE * lanes
+        self.wires_end = self.spine + 3
         self.left = self.spine + 13 + 9 * is_tree
         advance, rows = self.plain.width, [each.row for each in shown]
         self.cells: dict[str, tuple[int, int]] = {}
@@ -122,6 +129,20 @@ class RowPainter:
         self.cuts_shapes = self.output_room < wanted
         self.output_left = right - self.output_room
 
+    @property
+    def geometry(self) -> object:
+        """Where this is the same, rows with the same `looks` are painted alike."""
+        columns = (self.width, self.left, self._indent, self.output_left, self.output_room, self.cells)
+        return self.theme, self.plain, columns, self.cuts_shapes, bool(self._largest)
+
+    def looks(self, shown: ShownRow) -> object:
+        line, row, *state = shown
+        return line.depth, line.is_open, isinstance(line.child, str), row._replace(share=self._bar(shown)), state
+
+    def _bar(self, shown: ShownRow) -> int:
+        share = 0 if shown.line.is_open else shown.row.share
+        return max(round(_BAR * share / self._largest), 1) if share and self._largest else 0
+
     def name_left(self, line: OutlineRow) -> int:
         return self.left + self._indent * min(line.depth, _DEEPEST)
 
@@ -156,25 +177,28 @@ class RowPainter:
             elif self._largest:
                 self._text(painter, self.small, self.bar_left, baseline, _BAR + _GAP, text, pen)
 
+    def ground(self, painter: QPainter, top: int, shown: ShownRow) -> None:
+        if shown.selected or shown.holds:
+            opacity = 1 if shown.selected else 0.45
+            painter.fillRect(0, top, self.width, self.height, colour(self.theme.selection, opacity))
+            painter.fillRect(0, top, 3, self.height, colour(self.theme.accent, opacity))
+
     def row(self, painter: QPainter, top: int, shown: ShownRow) -> None:
-        theme, baseline, (line, row, before, selected, holds, is_new, since) = self.theme, top + self.first_line, shown
-        if selected or holds:
-            painter.fillRect(0, top, self.width, self.height, colour(theme.selection, 1 if selected else 0.45))
-            painter.fillRect(0, top, 3, self.height, colour(theme.accent, 1 if selected else 0.45))
+        theme, baseline, (line, row, changed, *_) = self.theme, top + self.first_line, shown
         for depth in range(min(line.depth, _DEEPEST)):
             painter.fillRect(self.left + self._indent * depth - 8, top, 1, self.height, colour(theme.border))
-        changed = set(since.changed)
-        if before:
-            changed |= {key for key in self.cells if before.cells[key] != row.cells[key]}
-            changed |= {"output"} if before.output != row.output else set()
+        output, output_room = row.output.replace(" × ", "×") if self.cuts_shapes else row.output, self.output_room
+        if row.state not in ("fits", "off"):
+            output = self.plain.elided(output, _ELIDE.ElideMiddle, self.width - self.output_left - _GAP)
+            output_room = max(self.plain.width(output), output_room)
         boxes = [(right - room, room) for key, (right, room) in self.cells.items() if key in changed and row.cells[key]]
-        for left, room in boxes + [(self.output_left, self.output_room)] * ("output" in changed):
+        for left, room in boxes + [(self.output_left, output_room)] * ("output" in changed):
             painter.fillRect(left - 3, top + 3, room + 6, self.plain.metrics.height() + 2, colour(theme.changed))
         pen = {"fits": theme.text, "error": theme.error}.get(row.state, theme.muted)
         pen = theme.muted if row.marks.role == "unused" and row.state == "fits" else pen
         left, times = self.name_left(line), _times(row)
         room = self.output_left - left - 6 - self.small.width(times)
-        if is_new:
+        if shown.is_new:
             length = min(self.bold.width(row.label), room) + 6
             painter.fillRect(left - 3, top + 3, length, self.plain.metrics.height() + 2, colour(theme.changed))
         width = self._text(painter, self.bold, left, baseline, room, row.label, pen)
@@ -184,17 +208,11 @@ class RowPainter:
             self._text(painter, self.small, left + width, baseline, self.width, times, theme.accent)
         # The numbers of an open group stand again in its last row.
         pen = theme.muted if line.is_open and row.state == "fits" else pen
-        fits = row.state in ("fits", "off")
-        room = self.output_room if fits else self.width - self.output_left - _GAP
-        output = row.output.replace(" × ", "×") if self.cuts_shapes else row.output
-        if not fits:
-            output = self.plain.elided(output, _ELIDE.ElideMiddle, room)
-        self._text(painter, self.plain, self.output_left, baseline, room, output, pen)
+        self._text(painter, self.plain, self.output_left, baseline, output_room, output, pen)
         for key, text in row.cells.items():
             if text:
                 self._text(painter, self.plain, self.cells[key][0], baseline, self.cells[key][1], text, pen, right=True)
-        if row.share and self._largest and not line.is_open:
-            length = max(round(_BAR * row.share / self._largest), 1)
+        if length := self._bar(shown):
             painter.fillRect(self.bar_left, top + self.dot_offset - 4, length, 7, colour(theme.accent, 0.6))
         self._second_line(painter, top + self.second_line, shown)
 
@@ -209,7 +227,7 @@ class RowPainter:
             painter.setBrush(colour(pen, 0.14))
             painter.drawRoundedRect(box, 4, 4)
             left += self._text(painter, small, left + 5, baseline, width, role, pen) + 15
-        since = list(shown.since.words)
+        since = list(shown.since)
         if row.measured and self._largest and not since:
             right -= max(self._text(painter, small, right, baseline, 2 * _BAR, row.measured, theme.muted, True), _BAR)
             right -= _GAP
@@ -230,12 +248,11 @@ class RowPainter:
         pen = theme.warning if warnings else theme.accent if shown.holds else theme.muted
         self._text(painter, small, left, baseline, right - left, summary, pen)
 
-    def wires(
-        self, painter: QPainter, edges: Collection[Edge], offset: int, pen: str, width: float, dashed: bool = False
-    ) -> None:
+    def wires(self, painter: QPainter, offset: int, wires: Wires) -> None:
         """`offset` is where the first row's top lies. What several edges share is stroked once."""
-        x, start = self.spine + 0.5, offset + self.dot_offset
-        painter.setPen(QPen(colour(pen), width, Qt.PenStyle.DotLine if dashed else Qt.PenStyle.SolidLine))
+        x, start, edges = self.spine + 0.5, offset + self.dot_offset, wires.edges
+        style = Qt.PenStyle.DotLine if wires.dashed else Qt.PenStyle.SolidLine
+        painter.setPen(QPen(colour(wires.pen), wires.width, style))
         painter.setBrush(Qt.BrushStyle.NoBrush)
         for lane in {edge.lane for edge in edges}:
             spans = [(start + e.top * self.height, start + e.bottom * self.height) for e in edges if e.lane == lane]
@@ -247,9 +264,9 @@ class RowPainter:
                 path.quadTo(side, y + 2 * down, side, y + bend * down)
                 painter.drawPath(path)
 
-    def node(self, painter: QPainter, top: int, line: OutlineRow, row: LayerRow) -> None:
+    def node(self, painter: QPainter, top: int, shown: ShownRow) -> None:
         """A dot for a layer. For a group an arrow, and while it is folded a square."""
-        theme, x, y = self.theme, self.spine + 0.5, top + self.dot_offset
+        theme, x, y, line, row = self.theme, self.spine + 0.5, top + self.dot_offset, shown.line, shown.row
         if row.family == "group":
             arrow = ((-3.5, -2), (0, 1.5), (3.5, -2)) if line.is_open else ((-1.5, -4), (2, -0.5), (-1.5, 3))
             painter.setPen(QPen(colour(theme.muted), 1.5))

@@ -53,7 +53,7 @@ class LayerRows(QAbstractListModel):
         """Follow the document. Returns whether the rows themselves changed, which drops Qt's selection."""
         document, analysis, old = self.document, self.document.analysis, self.content
         if is_new := (analysis, self.columns) != (old.analysis, old.columns):
-            self.content = Content(analysis, self.columns)
+            self.content = Content(analysis, self.columns, old)
             self._earlier = old if (old.analysis, old.columns) == (document.previous, self.columns) else None
         if self.search != self._query:
             self._toggled = frozenset()

@@ -1,8 +1,9 @@
 """The list of layers: selecting, folding, and dragging to reorder."""
 
 from functools import partial
+from typing import NamedTuple
 
-from PySide6.QtCore import QEvent, QItemSelection, QItemSelectionModel, QPoint, QSize, Qt, QTimer, Signal
+from PySide6.QtCore import QEvent, QItemSelection, QItemSelectionModel, QPoint, QRect, QSize, Qt, QTimer, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QAbstractItemView, QApplication, QListView, QStyledItemDelegate, QStyleOptionViewItem
 
@@ -11,7 +12,7 @@ from guiapp.core.structure.outline import EmptyUse, Run
 from guiapp.core.structure.tree import Group
 from guiapp.ui.document import Document
 from guiapp.ui.layer_list.moving import move_to, next_gap
-from guiapp.ui.layer_list.row_painter import RowPainter, ShownRow, colour, row_height
+from guiapp.ui.layer_list.row_painter import RowPainter, ShownRow, Wires, colour, row_height
 from guiapp.ui.layer_list.rows import Index, LayerRows
 
 HIGHLIGHT_MS = 1100
@@ -24,8 +25,16 @@ class _RowSize(QStyledItemDelegate):
         return QSize(100, row_height(option.font))
 
 
+class _Picture(NamedTuple):
+    """All that is on show."""
+
+    painter: RowPainter
+    rows: dict[int, ShownRow]
+    wires: list[Wires]
+
+
 class LayerView(QListView):
-    """Paints all its rows in one pass, which is several times faster than a delegate call for each."""
+    """Paints the rows that have changed in one pass, which is several times faster than a delegate call for each."""
 
     laid_out = Signal()
     search_obstructs = Signal()
@@ -45,9 +54,9 @@ class LayerView(QListView):
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
         self.highlight = QTimer(self, singleShot=True, interval=HIGHLIGHT_MS)
-        self.highlight.timeout.connect(self.viewport().update)
+        self.highlight.timeout.connect(self._repaint_changes)
         self.selectionModel().selectionChanged.connect(self._tell_document)
-        self._painter: RowPainter | None = None
+        self._picture: _Picture | None = None
         self._syncing = False
         self._seen = document.analysis
         self._selection: tuple[str, ...] = ()
@@ -61,6 +70,7 @@ class LayerView(QListView):
         was_syncing, self._syncing = self._syncing, True
         try:
             if rows.sync():
+                self._picture = None
                 self.doItemsLayout()
                 self.verticalScrollBar().setValue(scrolled)
                 cursor = rows.names.index(name) if name in rows.names else -1
@@ -70,7 +80,7 @@ class LayerView(QListView):
         if document.analysis is not self._seen:
             self._seen = document.analysis
             self.highlight.start()
-        self._relayout()
+        self._repaint_changes()
 
     def _show_selection(self, cursor: int) -> None:
         """Qt's selection is only the keyboard's and the mouse's state. What is painted is the document's."""
@@ -223,20 +233,43 @@ class LayerView(QListView):
         )
 
     def _relayout(self) -> None:
-        self._painter = None
+        self._picture = None
         self.viewport().update()
         self.laid_out.emit()
 
+    def _repaint_changes(self) -> None:
+        old, self._picture = self._picture, None
+        if old is None or not self.isVisible():
+            self._relayout()
+            return
+        (layout, rows, wires), viewport = self.picture, self.viewport()
+        if layout.geometry != old.painter.geometry or rows.keys() != old.rows.keys():
+            viewport.update()
+        else:
+            offset = -self.verticalScrollBar().value()
+            for number, shown in rows.items():
+                if layout.looks(shown) != old.painter.looks(old.rows[number]):
+                    viewport.update(0, offset + number * layout.height, layout.width, layout.height)
+            if wires != old.wires:
+                viewport.update(0, 0, layout.wires_end, viewport.height())
+        self.laid_out.emit()
+
+    @property
+    def picture(self) -> _Picture:
+        if self._picture is None:
+            document, rows, visible = self.document, self.rows, self._visible_rows()
+            selection, empty = set(document.selection), self._empty_row()
+            shown = {number: self._shown(number, selection, empty) for number in visible}
+            painter = RowPainter(
+                self.font(), document.theme, self.viewport().width(), rows.gutter.lanes, rows.columns,
+                list(shown.values()), bool(document.analysis.blocks), rows.largest_share,
+            )  # fmt: skip
+            self._picture = _Picture(painter, shown, self._wires(visible))
+        return self._picture
+
     @property
     def painter(self) -> RowPainter:
-        if self._painter is None:
-            rows, is_tree = self.rows, bool(self.document.analysis.blocks)
-            shown = [ShownRow(rows.lines[number], rows.row(number)) for number in self._visible_rows()]
-            theme, width, lanes = self.document.theme, self.viewport().width(), rows.gutter.lanes
-            self._painter = RowPainter(
-                self.font(), theme, width, lanes, rows.columns, shown, is_tree, rows.largest_share
-            )
-        return self._painter
+        return self.picture.painter
 
     def scrollContentsBy(self, dx: int, dy: int) -> None:
         self._relayout()
@@ -250,45 +283,55 @@ class LayerView(QListView):
 
     def changeEvent(self, event: QEvent) -> None:
         super().changeEvent(event)
-        self._painter = None
+        self._picture = None
 
-    def shown(self, number: int, selection: set[str]) -> ShownRow:
-        rows, line = self.rows, self.rows.lines[number]
+    def _shown(self, number: int, selection: set[str], empty: int | None) -> ShownRow:
+        rows, line, row = self.rows, self.rows.lines[number], self.rows.row(number)
+        changed, since = rows.since(number)
         before = rows.earlier(number) if self.highlight.isActive() or self.document.is_previewing else None
-        names, since = rows.layers_of(number), rows.since(number)
-        if (empty := self._empty_row()) is not None:
-            return ShownRow(line, rows.row(number), before, number == empty, since=since)
+        if before and before is not row:
+            changed |= {key for key, text in row.cells.items() if before.cells[key] != text}
+            changed |= {"output"} if before.output != row.output else set()
+        if empty is not None:
+            return ShownRow(line, row, changed, number == empty, since=since)
+        names = rows.layers_of(number)
         count, holds = len(selection.intersection(names)), ""
         if 0 < count < len(names) and not line.is_open and isinstance(line.child, Group):
             path = line.child.parent if isinstance(line.child, Run) else line.child.path
             first = next(name for name in names if name in selection)
             holds = f"selected: {count:,} layers" if count > 1 else f"selected: {first.removeprefix(f'{path}.')}"
         is_new = not line.is_open and not self.document.changed_by_saving.isdisjoint(names)
-        return ShownRow(line, rows.row(number), before, 0 < count == len(names), holds, is_new, since)
+        return ShownRow(line, row, changed, 0 < count == len(names), holds, is_new, since)
 
-    def _paint_wiring(self, painter: QPainter, visible: range, offset: int) -> None:
-        document, rows, layout = self.document, self.rows, self.painter
+    def _wires(self, visible: range) -> list[Wires]:
+        document, rows = self.document, self.rows
         theme, edges = document.theme, partial(rows.gutter.edges, visible.start, visible.stop)
-        layout.wires(painter, edges(), offset, theme.faint, 1)
+        wires = [Wires(edges(), theme.faint, 1)]
         if document.current in rows.positions:
-            layout.wires(painter, edges(at=rows.positions[document.current]), offset, theme.muted, 1.3)
+            wires.append(Wires(edges(at=rows.positions[document.current]), theme.muted, 1.3))
         for path, names in reversed(list(enumerate(document.traced[:2]))):
             among = {rows.positions[name] for name in names if name in rows.positions}
-            layout.wires(painter, edges(among), offset, (theme.accent, theme.unit)[path], 3, dashed=path == 1)
+            wires.append(Wires(edges(among), (theme.accent, theme.unit)[path], 3, dashed=path == 1))
+        return wires
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        layout, visible, theme = self.painter, self._visible_rows(), self.document.theme
-        offset, selection = -self.verticalScrollBar().value(), set(self.document.selection)
+        (layout, rows, wires), theme, region = self.picture, self.document.theme, event.region()
+        offset = -self.verticalScrollBar().value()
+        places = ((offset + number * layout.height, shown) for number, shown in rows.items())
+        due = [(top, shown) for top, shown in places if region.intersects(QRect(0, top, layout.width, layout.height))]
         with QPainter(self.viewport()) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            for number in visible:
-                layout.row(painter, offset + number * layout.height, self.shown(number, selection))
-            if not visible:
+            for top, shown in due:
+                layout.ground(painter, top, shown)
+                if region.intersects(QRect(layout.wires_end, top, layout.width, layout.height)):
+                    layout.row(painter, top, shown)
+            if not rows:
                 painter.setPen(colour(theme.muted))
                 painter.drawText(self.viewport().rect(), Qt.AlignmentFlag.AlignCenter, "No layer matches.")
-            self._paint_wiring(painter, visible, offset)
-            for number in visible:
-                layout.node(painter, offset + number * layout.height, self.rows.lines[number], self.rows.row(number))
+            for each in wires:
+                layout.wires(painter, offset, each)
+            for top, shown in due:
+                layout.node(painter, top, shown)
             if self._drop_row is not None:
                 painter.fillRect(0, offset + self._drop_row * layout.height - 1, layout.width, 3, colour(theme.accent))
             elif self.hasFocus() and self.currentIndex().isValid():

@@ -80,7 +80,7 @@ def test_keys_walk_the_tree(folded):
     for key, selection, groups in steps:
         press(folded, key)
         assert (folded.document.selection, folded.document.folded) == (selection, groups), key
-    assert folded.list.view.shown(1, {"a.act"}).holds == "selected: act"
+    assert folded.list.view.picture.rows[1].holds == "selected: act"
 
 
 def test_a_range_takes_folded_groups_whole_and_open_ones_as_far_as_it_goes(folded):
