@@ -1,5 +1,6 @@
 """Fonts and text. Laying text out is most of matplotlib's cost, so on screen each word is rendered once."""
 
+import re
 import threading
 from functools import cache, lru_cache
 from itertools import accumulate
@@ -14,6 +15,7 @@ from guiapp.draw.theme import rgba
 
 _FAMILY = "DejaVu Sans"
 _IN_NUMBERS = frozenset("0123456789.,:()+−–-×/")
+_PIECE = re.compile("[0-9]|[^0-9]+")
 _ROUGH_SIZE = 48
 # In units of the font size.
 _SPACE = 0.33
@@ -67,6 +69,10 @@ _RULER = _Ruler()
 def word_width(word: str, size: float, bold: bool) -> float:
     if _is_number(word):
         return sum(_advance(character, size, bold) for character in word)
+    if len(pieces := _pieces(word)) > 1:
+        first, *middle, last = pieces
+        ends = _measured(f"{first}0", size, bold) + _measured(f"0{last}", size, bold) - _measured("00", size, bold)
+        return ends + sum(_advance(piece, size, bold) for piece in middle)
     return _measured(word, size, bold) if word else 0
 
 
@@ -75,17 +81,22 @@ def _is_number(word: str) -> bool:
     return len(word) > 1 and _IN_NUMBERS.issuperset(word)
 
 
-@lru_cache(maxsize=64)
+def _pieces(word: str) -> list[str]:
+    """Digits have no kerning either, and the names of a network's layers differ in little else."""
+    return _PIECE.findall(word) if word.replace("…", "").isascii() else [word]
+
+
+@lru_cache(maxsize=2048)
 def _measured(word: str, size: float, bold: bool) -> float:
     word = printable(word)
     return float(_RULER.renderer.get_text_width_height_descent(word, font(word, size, bold), False)[0])
 
 
 @lru_cache(maxsize=2048)
-def _advance(character: str, size: float, bold: bool) -> float:
-    if character in "123456789":
+def _advance(piece: str, size: float, bold: bool) -> float:
+    if piece in "123456789":
         return _advance("0", size, bold)
-    return _measured(f"0{character}0", size, bold) - _measured("00", size, bold)
+    return _measured(f"0{piece}0", size, bold) - _measured("00", size, bold)
 
 
 @lru_cache(maxsize=1024)
@@ -97,8 +108,8 @@ def text_width(text: str, size: float, bold: bool = False) -> float:
 @lru_cache(maxsize=2048)
 def _ink(word: str, size: float, bold: bool) -> NDArray[np.uint8]:
     """How much of each pixel the word covers."""
-    if _is_number(word):
-        return _in_a_row([(_ink(character, size, bold), _advance(character, size, bold)) for character in word])
+    if len(pieces := list(word) if _is_number(word) else _pieces(word)) > 1:
+        return _in_a_row([(_ink(piece, size, bold), _advance(piece, size, bold)) for piece in pieces])
     baseline = round(size * ABOVE_BASELINE)
     width, height = int(word_width(word, size, bold) + size / 4) + 5, baseline + round(size * BELOW_BASELINE)
     renderer, word = RendererAgg(width, height, 72), printable(word)
