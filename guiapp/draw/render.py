@@ -6,13 +6,14 @@ from io import BytesIO
 from typing import Any
 
 import numpy as np
-from matplotlib.backend_bases import RendererBase
+from matplotlib.backend_bases import GraphicsContextBase, RendererBase
 from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.path import Path
 from matplotlib.transforms import Affine2D, Bbox
 from numpy.typing import NDArray
 
 from guiapp.draw import typography
+from guiapp.draw.damage import Damage
 from guiapp.draw.sketch import Label, Shapes, Sketch, Tiles
 from guiapp.draw.theme import rgba, translucent
 
@@ -26,25 +27,33 @@ class Raster:
     def __init__(self) -> None:
         self._renderer = RendererAgg(1, 1, 72)
 
-    def paint(self, sketch: Sketch, scale: float = 1) -> NDArray[np.uint8]:
-        """Rows × columns × RGBA, valid until the next call."""
-        width, height = max(round(sketch.width * scale), 1), max(round(sketch.height * scale), 1)
+    def paint(self, sketch: Sketch, scale: float = 1, damage: Damage | None = None) -> NDArray[np.uint8]:
+        """Rows × columns × RGBA, valid until the next call. With `damage`, only the pixels in its boxes are right."""
+        width, height = sketch.pixel_size(scale)
         if (self._renderer.width, self._renderer.height) != (width, height):
             self._renderer = RendererAgg(width, height, 72)
         renderer = self._renderer
         pixels = np.asarray(renderer.buffer_rgba())
         packed, paper = pixels.view(np.uint32)[..., 0], rgba(_background(sketch)).view(np.uint32)[0]
-        packed.fill(paper)
-        transform = Affine2D.from_values(scale, 0, 0, -scale, 0, height)
-        plain = renderer.new_gc()
-        for mark in sketch.marks:
-            if isinstance(mark, Shapes):
-                _paint_shapes(renderer, mark, transform, scale)
-            elif isinstance(mark, Tiles):
-                _blit_tiles(packed, mark, scale, paper)
+        boxes, marks = damage or ([(0, 0, width, height)], sketch.marks)
+        for left, top, wide, high in boxes:
+            packed[top : top + high, left : left + wide].fill(paper)
+        transform, plain = _onto_pixels(scale, height), _agg_style(None, 0, False, False, 1)
+        for mark in marks:
+            if isinstance(mark, Label):
+                left, top, image = mark.placed(scale)
+                renderer.draw_image(plain, left, height - top - len(image), image)
+            elif isinstance(mark, Shapes):
+                style = _agg_style(mark.stroke, mark.width, mark.closed, mark.dashed, scale)
+                renderer.draw_path(style, _path(mark), transform, _floats(mark.fill) if mark.fill else None)
             else:
-                _blit_label(renderer, plain, mark, scale)
+                _blit_tiles(packed, mark, scale, paper)
         return pixels
+
+
+@lru_cache(maxsize=16)
+def _onto_pixels(scale: float, height: int) -> Affine2D:
+    return Affine2D.from_values(scale, 0, 0, -scale, 0, height)
 
 
 @cache
@@ -59,20 +68,33 @@ def _codes(shapes: int, points: int, closed: bool) -> NDArray[np.uint8]:
     return np.tile(np.array(one, np.uint8), shapes)
 
 
-def _paint_shapes(
-    renderer: RendererBase, mark: Shapes, transform: Affine2D, scale: float, clip: Bbox | None = None
-) -> None:
+def _path(mark: Shapes) -> Path:
     points = np.concatenate([mark.points, mark.points[:, :1]], axis=1) if mark.closed else mark.points
-    path = Path(points.reshape(-1, 2), _codes(*mark.points.shape[:2], mark.closed))
-    style = renderer.new_gc()
+    return Path(points.reshape(-1, 2), _codes(*mark.points.shape[:2], mark.closed))
+
+
+def _styled(
+    style: GraphicsContextBase, stroke: str | None, width: float, closed: bool, dashed: bool, scale: float
+) -> GraphicsContextBase:
+    style.set_linewidth(width * scale if stroke else 0)
+    style.set_foreground(_floats(stroke or "#00000000"), isRGBA=True)
+    style.set_joinstyle("miter" if closed else "round")
+    if dashed:
+        style.set_dashes(0, [2 * scale, 2 * scale])
+    return style
+
+
+@lru_cache(maxsize=256)
+def _agg_style(stroke: str | None, width: float, closed: bool, dashed: bool, scale: float) -> GraphicsContextBase:
+    """Agg only reads a style, whereas the renderers of vector files keep track of theirs."""
+    return _styled(GraphicsContextBase(), stroke, width, closed, dashed, scale)
+
+
+def _paint_shapes(renderer: RendererBase, mark: Shapes, transform: Affine2D, scale: float, clip: Bbox | None) -> None:
+    style = _styled(renderer.new_gc(), mark.stroke, mark.width, mark.closed, mark.dashed, scale)
     if clip:
         style.set_clip_rectangle(clip)
-    style.set_linewidth(mark.width * scale if mark.stroke else 0)
-    style.set_foreground(_floats(mark.stroke or "#00000000"), isRGBA=True)
-    style.set_joinstyle("miter" if mark.closed else "round")
-    if mark.dashed:
-        style.set_dashes(0, [2 * scale, 2 * scale])
-    renderer.draw_path(style, path, transform, _floats(mark.fill) if mark.fill else None)
+    renderer.draw_path(style, _path(mark), transform, _floats(mark.fill) if mark.fill else None)
     style.restore()
 
 
@@ -96,14 +118,6 @@ def _blit_tiles(packed: NDArray[np.uint32], mark: Tiles, scale: float, paper: np
     across = _cell_under_pixels(columns, right - left, gap)[max(-left, 0) :][: target.shape[1]]
     down = _cell_under_pixels(rows, bottom - top, gap)[max(-top, 0) :][: target.shape[0]]
     target[...] = colours.take(across, axis=1).take(down, axis=0)
-
-
-def _blit_label(renderer: RendererAgg, style: Any, mark: Label, scale: float) -> None:
-    size = mark.size * scale
-    x = mark.x * scale - (mark.align and mark.align * typography.text_width(mark.text, size, mark.bold))
-    baseline = round(mark.y * scale + size * typography.MIDDLE_TO_BASELINE)
-    bottom = renderer.height - baseline - round(size * typography.BELOW_BASELINE)
-    renderer.draw_image(style, round(x) - 1, bottom, typography.text_image(mark.text, size, mark.bold, mark.colour))
 
 
 def to_file_bytes(sketch: Sketch, file_format: str, scale: float = 2) -> bytes:

@@ -5,6 +5,7 @@ artist per cell or label, which is what keeps a redraw within a frame.
 """
 
 from collections.abc import Iterator, Sequence
+from math import dist
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -76,6 +77,14 @@ class Label(NamedTuple):
     bold: bool
     align: float
 
+    def placed(self, scale: float) -> tuple[int, int, NDArray[np.uint8]]:
+        """The left and top of its image in pixels, and that image."""
+        x, y, text, size, colour, bold, align = self
+        size *= scale
+        left = round(x * scale - (align and align * typography.text_width(text, size, bold))) - 1
+        top = round(y * scale + size * typography.MIDDLE_TO_BASELINE) - round(size * typography.ABOVE_BASELINE)
+        return left, top, typography.text_image(text, size, bold, colour)
+
 
 class Tiles(NamedTuple):
     """A grid of opaque colours, rows × columns × RGBA, with lines of the paper between them if `gaps`."""
@@ -96,15 +105,21 @@ def _box_around(label: Label) -> tuple[float, float, float, float]:
     return left - 2, label.y - reach, left + width + 2, label.y + reach
 
 
-def _outside(ends: Floats, boxes: Floats) -> Iterator[Floats]:
-    """The parts of a segment that lie in none of the boxes, which are given by two corners each."""
-    start, along = ends[0], ends[1] - ends[0]
-    crossings = (boxes - start) / np.where(along == 0, 1e-9, along)
-    enters, leaves = crossings.min(axis=1).max(axis=1), crossings.max(axis=1).min(axis=1)
-    hit, reached = (enters < leaves) & (enters < 1), 0.0
-    for enter, leave in [*sorted(zip(enters[hit], leaves[hit], strict=True)), (1.0, 1.0)]:
+def _outside(start: Point, end: Point, boxes: list[tuple[float, float, float, float]]) -> Iterator[list[Point]]:
+    """The parts of a segment that lie in none of the boxes, which are given by their edges."""
+    (x, y), dx, dy = start, end[0] - start[0], end[1] - start[1]
+    (west, east), (north, south) = sorted((x, end[0])), sorted((y, end[1]))
+    hidden = []
+    for left, top, right, bottom in boxes:
+        if top <= south and north <= bottom and left <= east and west <= right:
+            across = sorted(((left - x) / (dx or 1e-9), (right - x) / (dx or 1e-9)))
+            down = sorted(((top - y) / (dy or 1e-9), (bottom - y) / (dy or 1e-9)))
+            if (enter := max(across[0], down[0])) < min(leave := min(across[1], down[1]), 1):
+                hidden.append((enter, leave))
+    reached = 0.0
+    for enter, leave in [*sorted(hidden), (1.0, 1.0)]:
         if enter > reached:
-            yield start + along * [[reached], [enter]]
+            yield [(x + dx * share, y + dy * share) for share in (reached, enter)]
         reached = max(reached, leave)
 
 
@@ -117,6 +132,9 @@ class Sketch:
         self.height = height
         self.theme = theme
         self.marks: list[Mark] = []
+
+    def pixel_size(self, scale: float) -> tuple[int, int]:
+        return max(round(self.width * scale), 1), max(round(self.height * scale), 1)
 
     @property
     def texts(self) -> list[str]:
@@ -139,9 +157,9 @@ class Sketch:
 
     def lines_behind_text(self, segments: ArrayLike, stroke: str, width: float = 1) -> None:
         """Straight lines that break off wherever they would cross text that is already there."""
-        labels = [mark for mark in self.marks if isinstance(mark, Label)]
-        boxes = np.array([_box_around(label) for label in labels]).reshape(-1, 2, 2)
-        pieces = [piece for ends in np.reshape(segments, (-1, 2, 2)) for piece in _outside(ends, boxes)]
+        boxes = [_box_around(mark) for mark in self.marks if isinstance(mark, Label)]
+        ends = np.reshape(segments, (-1, 2, 2)).tolist()
+        pieces = [piece for start, end in ends for piece in _outside(start, end, boxes)]
         self.lines(pieces, stroke, width)
 
     def rect(
@@ -150,10 +168,11 @@ class Sketch:
         self.polygons([rect.corners], fill, stroke, width, dashed)
 
     def arrow(self, start: Point, end: Point, stroke: str, width: float = 1.25) -> None:
-        tip = np.array(end)
-        along = (tip - start) * 5 / (np.hypot(*(tip - start)) or 1)
-        across = along[::-1] * (0.7, -0.7)
-        self.lines([(np.array(start), tip), (tip - along + across, tip), (tip - along - across, tip)], stroke, width)
+        x, y = end
+        length = dist(start, end) or 1
+        dx, dy = (x - start[0]) * 5 / length, (y - start[1]) * 5 / length
+        barbs = [((x - dx + side * dy, y - dy - side * dx), end) for side in (0.7, -0.7)]
+        self.lines([(start, end), *barbs], stroke, width)
 
     def tiles(self, rect: Rect, colours: NDArray[np.uint8], gaps: bool = False) -> None:
         if colours.size:

@@ -63,13 +63,13 @@ def rgba(colour: str) -> NDArray[np.uint8]:
 
 
 @cache
-@cache
 def mixed(base: str, colour: str, share: float) -> str:
     """An opaque blend, so that a box hides what lies behind it and prints as it shows."""
     blend = rgba(base)[:3] * (1 - share) + rgba(colour)[:3] * share
     return f"#{blend.round().astype(np.uint8).tobytes().hex()}"
 
 
+@cache
 def ramp(low: str, high: str, steps: int = 64) -> NDArray[np.uint8]:
     return np.linspace(rgba(low), rgba(high), steps).round().astype(np.uint8)
 

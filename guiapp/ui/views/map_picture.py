@@ -4,13 +4,13 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 from PySide6.QtCore import QPointF, QRect, QRectF, QSize
-from PySide6.QtGui import QImage, QPainter, QPixmap
+from PySide6.QtGui import QPainter, QPixmap
 
 from guiapp.draw.map.pen import Camera
 from guiapp.draw.render import Raster
 from guiapp.draw.sketch import Sketch
 from guiapp.draw.theme import Theme
-from guiapp.ui.widgets.canvas import raster_image
+from guiapp.ui.widgets.canvas import Surface, raster_image
 
 Drawing: TypeAlias = Callable[[Sketch, Camera], None]
 
@@ -19,8 +19,7 @@ class Strip:
     """A small picture beside the map, drawn again whenever its `state` is another."""
 
     def __init__(self) -> None:
-        self._raster = Raster()
-        self._image = QImage()
+        self._surface = Surface()
         self._state: object = None
 
     def paint(
@@ -29,15 +28,16 @@ class Strip:
         ratio = painter.device().devicePixelRatioF()
         if (state := (state, place.size(), zoom, ratio, theme)) != self._state:
             draw(sketch := Sketch(place.width() / zoom, place.height() / zoom, theme))
-            self._state, self._image = state, raster_image(self._raster, sketch, ratio * zoom)
-        painter.drawImage(place, self._image)
+            self._surface.show(sketch, ratio * zoom)
+            self._state = state
+        painter.drawImage(place, self._surface.image)
 
 
 class MapPicture:
     def __init__(self) -> None:
         self.is_rough = False
         """It was shifted or stretched since it was last drawn whole."""
-        self._rasters = Raster(), Raster()
+        self._surface, self._raster = Surface(), Raster()
         self._pixmap = QPixmap()
         self._camera: Camera | None = None
         self._theme: Theme | None = None
@@ -52,14 +52,17 @@ class MapPicture:
         if size.isEmpty():
             return
 
-        def drawn(part: QRect, raster: Raster, seen: Camera) -> QImage:
+        def drawn(part: QRect, seen: Camera) -> Sketch:
             sketch = Sketch(part.width() / ratio, part.height() / ratio, theme)
             draw(sketch, seen.moved(-part.left() / ratio, -part.top() / ratio))
-            return raster_image(raster, sketch, ratio)
+            return sketch
 
         kept = self._camera
         if kept is None or self._pixmap.size() != size or theme is not self._theme:
-            self._pixmap = QPixmap.fromImage(drawn(QRect(0, 0, size.width(), size.height()), self._rasters[0], camera))
+            # A pixmap shares the pixels of its image, which would be copied before they change.
+            self._pixmap = QPixmap()
+            self._surface.show(drawn(QRect(0, 0, size.width(), size.height()), camera), ratio)
+            self._pixmap = QPixmap.fromImage(self._surface.image)
             self._camera, self._theme, self.is_rough = camera, theme, False
         elif kept.scale != camera.scale:
             self.is_rough, factor = True, camera.scale / kept.scale
@@ -76,7 +79,7 @@ class MapPicture:
             self._pixmap.scroll(*shift, whole)
             with QPainter(self._pixmap) as patching:
                 for strip in _uncovered(whole, *shift):
-                    patching.drawImage(strip.topLeft(), drawn(strip, self._rasters[1], self._camera))
+                    patching.drawImage(strip.topLeft(), raster_image(self._raster, drawn(strip, self._camera), ratio))
         painter.drawPixmap(QRectF(place), self._pixmap, self._pixmap.rect())
 
 

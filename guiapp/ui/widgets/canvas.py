@@ -3,10 +3,11 @@
 from math import floor
 from typing import Any
 
-from PySide6.QtCore import QEvent, QPointF, Qt
+from PySide6.QtCore import QEvent, QPointF, QRectF, QSize, Qt
 from PySide6.QtGui import QImage, QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
+from guiapp.draw.damage import Damage, DamageFinder
 from guiapp.draw.render import Raster
 from guiapp.draw.sketch import Sketch
 from guiapp.ui.document import Document
@@ -14,6 +15,28 @@ from guiapp.ui.widgets.document_view import DocumentView
 
 _ROOM = (520, 340)
 _LEAST_ZOOM = 0.75
+
+
+class Surface:
+    """The pixels of a sketch in the screen's own format. Of the next sketch, only what differs is painted."""
+
+    def __init__(self) -> None:
+        self.image = QImage()
+        self._raster, self._damage = Raster(), DamageFinder()
+
+    def show(self, sketch: Sketch, scale: float) -> None:
+        if self.image.size() != (size := QSize(*sketch.pixel_size(scale))):
+            self.image = QImage(size, QImage.Format.Format_RGB32)
+        if (damage := self._damage.since_last(sketch, scale)).boxes:
+            painted = raster_image(self._raster, sketch, scale, damage)
+            with QPainter(self.image) as painter:
+                for left, top, width, height in damage.boxes:
+                    painter.drawImage(left, top, painted, left, top, width, height)
+
+    def paint(self, painter: QPainter, left: float = 0, top: float = 0) -> None:
+        """Pixel for pixel."""
+        size = self.image.size().toSizeF() / painter.device().devicePixelRatioF()
+        painter.drawImage(QRectF(QPointF(left, top), size), self.image)
 
 
 class Canvas(DocumentView):
@@ -29,9 +52,9 @@ class Canvas(DocumentView):
         self.wanted_zoom = 1.0
         self.hover: Any = None
         """What the mouse points at, in the terms of the figure."""
-        self._raster = Raster()
+        self._surface = Surface()
         self._sketch: Sketch | None = None
-        self._image: QImage | None = None
+        self._painted: tuple[Sketch, float] | None = None
 
     def draw(self, sketch: Sketch) -> None:
         """Add the marks of the present state. Exports call this too, with their own size and theme."""
@@ -45,7 +68,7 @@ class Canvas(DocumentView):
         self.redraw()
 
     def redraw(self) -> None:
-        self._sketch = self._image = None
+        self._sketch = None
         self.update()
 
     def point(self, hover: object) -> None:
@@ -71,7 +94,7 @@ class Canvas(DocumentView):
         """What is on show, drawn now if it is out of date."""
         size = (self.width() / self.zoom, self.height() / self.zoom)
         if self._sketch is None or (self._sketch.width, self._sketch.height) != size:
-            self._sketch, self._image = Sketch(*size, self.document.theme), None
+            self._sketch = Sketch(*size, self.document.theme)
             self.draw(self._sketch)
         return self._sketch
 
@@ -81,12 +104,11 @@ class Canvas(DocumentView):
         return position.x() * sketch.width / self.width(), position.y() * sketch.height / self.height()
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        sketch, ratio = self.sketch, self.devicePixelRatioF()
-        if self._image is None or self._image.devicePixelRatio() != ratio:
-            self._image = raster_image(self._raster, sketch, ratio * self.zoom)
-            self._image.setDevicePixelRatio(ratio)
+        if (wanted := (self.sketch, self.devicePixelRatioF() * self.zoom)) != self._painted:
+            self._surface.show(*wanted)
+            self._painted = wanted
         with QPainter(self) as painter:
-            painter.drawImage(0, 0, self._image)
+            self._surface.paint(painter)
             self.paint_focus(painter)
 
     def paint_focus(self, painter: QPainter) -> None:
@@ -95,9 +117,9 @@ class Canvas(DocumentView):
             painter.drawRect(self.rect().adjusted(0, 0, -1, -1))
 
 
-def raster_image(raster: Raster, sketch: Sketch, scale: float) -> QImage:
+def raster_image(raster: Raster, sketch: Sketch, scale: float, damage: Damage | None = None) -> QImage:
     """It shares the raster's pixels, and so is valid until that paints again."""
-    pixels = raster.paint(sketch, scale)
+    pixels = raster.paint(sketch, scale, damage)
     return QImage(pixels.data, pixels.shape[1], pixels.shape[0], QImage.Format.Format_RGBX8888)
 
 
