@@ -34,7 +34,7 @@ def window_around(size: int, pad: Extent, cells: Extent | None, length: int) -> 
     return range(start, min(start + length, high))
 
 
-@dataclass(frozen=True)
+@dataclass
 class Grid:
     """Shows one or two axes. Cells outside `0 .. size - 1` are padding; the other axes are held at `fixed`."""
 
@@ -44,6 +44,16 @@ class Grid:
     """The visible cells by axis: rows, then columns. A single axis runs left to right."""
     fixed: dict[int, int | None]
     """None looks through the whole axis."""
+
+    def __post_init__(self) -> None:
+        rect, size, shown = self.rect, self.size, self.shown
+        *rows, columns = shown.values()
+        self.spans = rows[0] if rows else range(1), columns
+        self.step = rect.height / len(self.spans[0]), rect.width / len(columns)
+        """A cell's height and width."""
+        self.distinct = min(self.step) >= _DISTINCT
+        self.real = {axis: range(max(cells.start, 0), min(cells.stop, size[axis])) for axis, cells in shown.items()}
+        """The visible cells that are not padding."""
 
     @staticmethod
     def fitted(
@@ -60,27 +70,6 @@ class Grid:
 
     def moved(self, left: float, top: float) -> "Grid":
         return Grid(self.rect._replace(left=round(left), top=round(top)), self.size, self.shown, self.fixed)
-
-    @cached_property
-    def spans(self) -> tuple[range, range]:
-        *rows, columns = self.shown.values()
-        return rows[0] if rows else range(1), columns
-
-    @cached_property
-    def step(self) -> tuple[float, float]:
-        """A cell's height and width."""
-        return self.rect.height / len(self.spans[0]), self.rect.width / len(self.spans[1])
-
-    @property
-    def distinct(self) -> bool:
-        return min(self.step) >= _DISTINCT
-
-    @cached_property
-    def real(self) -> dict[int, range]:
-        """The visible cells that are not padding."""
-        return {
-            axis: range(max(cells.start, 0), min(cells.stop, self.size[axis])) for axis, cells in self.shown.items()
-        }
 
     @property
     def is_partial(self) -> bool:
@@ -135,13 +124,13 @@ class Grid:
             return np.ones(self.tile_counts, bool)
         result = np.zeros(self.tile_counts, bool)
         for masks in region.axis_masks:
-            pooled = [
-                _pooled(mask[bins.start : bins.stop], bins, np.logical_or)
-                for mask, bins in zip(masks, self._bins, strict=True)
-            ]
-            if all(pooled[axis][0] for axis in self.fixed):
-                *rows, columns = (pooled[axis] for axis in self.shown)
-                result[rows[0] if rows else 0] |= columns
+            # No box is empty, so each has a cell on an axis that is looked through.
+            if all(cell is None or masks[axis][cell] for axis, cell in self.fixed.items()):
+                *rows, columns = [
+                    _pooled(masks[axis][cells.start : cells.stop], self._bins[axis], np.logical_or)
+                    for axis, cells in self.real.items()
+                ]
+                result |= rows[0][:, None] & columns if rows else columns
         return result
 
     def sums(self, paths: Paths) -> NDArray[np.float64]:
@@ -172,16 +161,16 @@ class Grid:
         if min(self.step) < 8:
             sketch.rect(outer.grown(0.5), stroke=sketch.theme.faint, dashed=True)
             return
-        lines = []
-        for x in np.arange(len(self.spans[1]) + 1) * wide + outer.left - 0.5:
+        lines: list[tuple[float, ...]] = []
+        for x in [column * wide + outer.left - 0.5 for column in range(len(self.spans[1]) + 1)]:
             through = not inner.left <= x < inner.right - 1
             parts = [(outer.top, outer.bottom)] if through else [(outer.top, inner.top), (inner.bottom, outer.bottom)]
-            lines += [((x, start), (x, end)) for start, end in parts if end > start]
-        for y in np.arange(len(self.spans[0]) + 1) * high + outer.top - 0.5:
+            lines += [(x, start, x, end) for start, end in parts if end > start]
+        for y in [row * high + outer.top - 0.5 for row in range(len(self.spans[0]) + 1)]:
             through = len(self.shown) == 2 and not inner.top <= y < inner.bottom - 1
             parts = [(outer.left, outer.right)] if through else [(outer.left, inner.left), (inner.right, outer.right)]
-            lines += [((start, y), (end, y)) for start, end in parts if end > start]
-        sketch.lines(lines, sketch.theme.faint, dashed=True)
+            lines += [(start, y, end, y) for start, end in parts if end > start]
+        sketch.lines(np.reshape(lines, (-1, 2, 2)), sketch.theme.faint, dashed=True)
 
 
 def _whole(step: float) -> float:

@@ -1,6 +1,5 @@
 """The axis figure: one spatial axis through the layers as rows of cells, and the cone from a unit down to the input."""
 
-from dataclasses import replace
 from math import ceil, floor, log2
 
 import numpy as np
@@ -49,7 +48,7 @@ def _centre_of(grid: Grid, cells: Indices) -> Floats:
 
 def _bowed(lines: Floats) -> Floats:
     """Curved a little, since a skip mostly runs along the very line that the taps take."""
-    ends, along = np.reshape(lines, (-1, 2, 1, 2)), np.linspace(0, 1, 9)[:, None]
+    ends, along = np.reshape(lines, (-1, 2, 1, 2)), np.arange(9)[:, None] / 8
     return np.asarray(ends[:, 0] * (1 - along) + ends[:, 1] * along + along * (1 - along) * (48, 0))
 
 
@@ -61,6 +60,8 @@ class _AxisPainter(UnitPainter):
         self.axis = max(self.rank + pointer.axis, 0)
         self.axis_name = axis_names(self.rank)[self.axis]
         self.grids: dict[str, Grid] = {}
+        self._fields: dict[str, Rect | None] = {}
+        """Where the visible part of the field lies on each row."""
         if not self.probe:
             self.source_caption = self._field_caption()
 
@@ -156,9 +157,9 @@ class _AxisPainter(UnitPainter):
             size, axis = (self.traced.size(row.name), self.axis) if row.has_axis else ((1,), 0)
             others = dict.fromkeys(other for other in range(len(size)) if other != axis)
             self.grids[row.name] = Grid(rect, size, {axis: cells}, others)
+            self._fields[row.name] = self._field_on(row)
 
     def _field_on(self, row: AxisRow) -> Rect | None:
-        """Where the visible part of the field lies on a row."""
         grid, bounds = self.grids[row.name], self._bounds(row)
         if bounds is None:
             return None
@@ -172,7 +173,7 @@ class _AxisPainter(UnitPainter):
         cones: list[list[Point]] = []
         taps, skips, pads = ([np.zeros((0, 2, 2))] for _ in range(3))
         for name, row in reversed(list(rows.items())[1:]):
-            if (upper := self._field_on(row)) is None:
+            if (upper := self._fields[name]) is None:
                 continue
             # Lines across layers that are left out would pass for the whole wiring.
             wires = [] if row.left_out else model.wires_of(row)
@@ -180,7 +181,7 @@ class _AxisPainter(UnitPainter):
             if row.left_out or not row.has_axis or (not wires and self.traced.analysis.steps[name].sources):
                 sources += model.nearest_feeding(row)
             for source in dict.fromkeys(sources):
-                if (lower := self._field_on(rows[source])) and (source == below[name] or len(sources) == 1):
+                if (lower := self._fields[source]) and (source == below[name] or len(sources) == 1):
                     cones.append([*upper.corners[:1:-1], *lower.corners[1::-1]])
             for wire in wires if sum(map(len, taps + skips)) < _MOST_LINES else ():
                 if wire.row == below[name]:
@@ -190,19 +191,19 @@ class _AxisPainter(UnitPainter):
         tap_lines, skip_lines = np.concatenate(taps), np.concatenate(skips)
         theme, crowded = self.theme, len(tap_lines) > 250
         self.sketch.polygons(cones, translucent(theme.accent, 0.1 if len(tap_lines) else 0.2))
-        self.sketch.lines(_bowed(skip_lines), translucent(theme.unit, 0.55 if crowded else 0.9), dashed=True)
-        self.sketch.lines(np.concatenate(pads), theme.faint, 0.8)
-        self.sketch.lines(tap_lines, translucent(theme.accent, 0.5 if crowded else 0.8), 0.7 if crowded else 1.1)
         if len(skip_lines):
             self.keys.add("skip")
+            self.sketch.lines(_bowed(skip_lines), translucent(theme.unit, 0.55 if crowded else 0.9), dashed=True)
+        self.sketch.lines(np.concatenate(pads), theme.faint, 0.8)
+        self.sketch.lines(tap_lines, translucent(theme.accent, 0.5 if crowded else 0.8), 0.7 if crowded else 1.1)
 
     def _wire(self, model: AxisRows, name: str, wire: Wire, lines: list[Floats], pads: list[Floats]) -> None:
         upper, lower = self.grids[name], self.grids[wire.row]
         seen = mask_on(self.field.region(wire.row), self.axis)
         if min(upper.step[1], lower.step[1]) < _WIRED_CELL and np.count_nonzero(seen) > _FEW_CELLS:
             return
-        cells = np.flatnonzero(mask_on(self.field.region(name), self.axis))
-        cells = cells[_within(cells, upper.spans[1])]
+        start, stop = upper.real[self.axis].start, upper.real[self.axis].stop
+        cells = mask_on(self.field.region(name), self.axis)[start:stop].nonzero()[0] + start
         if len(cells) > _MOST_LINES:
             return
         cells, taps = model.taps(name, wire.source, cells)
@@ -227,14 +228,15 @@ class _AxisPainter(UnitPainter):
             self.keys.add("padding")
         if self.affected and not is_top:
             self.keys.add("affected")
-        if is_top and (marker := self._field_on(row)):
+        if is_top and (marker := self._fields[row.name]):
             sketch.rect(marker._replace(width=marker.width - grid.distinct).at_least(5), theme.unit, theme.text)
         if row.name == traced.source:
             self.draw_local(grid)
         if self.probe and row.name == traced.source:
             sketch.rect(grid.outline([(cell, cell) for cell in self.probe]), theme.unit_soft, theme.text, 1.5)
         part = "unit" if is_top else "source" if row.name == traced.source else "between"
-        reach = replace(grid, rect=grid.rect._replace(top=grid.rect.top - 5, height=grid.rect.height + 10))
+        left, top, width, height = grid.rect
+        reach = Grid(Rect(left, top - 5, width, height + 10), grid.size, grid.shown, grid.fixed)
         # A cell amid the field stands in on the axes that the rows do not show.
         rest = self.field.at if is_top else middle_cell(self.field.region(row.name))
         self.places.append((part, row.name, reach, rest))

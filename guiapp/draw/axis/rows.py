@@ -10,7 +10,7 @@ from guiapp.core.links import cells as sets
 from guiapp.core.links.link import Route
 from guiapp.core.links.maps import Indices, Window
 from guiapp.core.step import Step
-from guiapp.draw.field.traced import TracedLayers
+from guiapp.draw.field.traced import TracedLayers, spread
 
 # A cell that reads more than this many is drawn as a cone, not with a line for each.
 _MOST_TAPS = 32
@@ -48,18 +48,16 @@ class AxisRows:
         self._rank = len(traced.size(traced.source))
         self._taps: dict[tuple[str, int, int], list[int]] = {}
         self._wires: dict[str, list[Wire]] = {}
-        between = [name for name in traced.between if len(self._spatial(name)) == self._rank]
+        between = [name for name in traced.between if traced.ways[name].rank == self._rank]
         self.hides_merges = False
         """Skips then have no row to end on."""
         if len(between) > most - 2:
             # Without the skips' lines, a side branch among the rows would pass for a link of the chain.
-            way = set(traced.main_way)
-            moving = [name for name in between if name in way and self._moves(self._steps[name])]
+            way = map(traced.ways.__getitem__, traced.main_way)
+            moving = [each.name for each in way if each.rank == self._rank and each.moved_axes >> axis & 1]
             self.hides_merges, between = len(moving) < len(between), moving
-        places = list(range(len(between) + 2))
-        if len(places) > most:
-            places = np.linspace(0, places[-1], most).round().astype(int).tolist()
         names = [traced.source, *between, traced.layer]
+        places = spread(len(names), min(len(names), most))
         if traced.source == traced.layer:
             places = [0]
         self.rows = [
@@ -70,17 +68,6 @@ class AxisRows:
     def _spatial(self, name: str) -> tuple[int, ...]:
         tensor = self._steps[name].tensor
         return tensor.spatial if tensor else ()
-
-    def _moves(self, step: Step) -> bool:
-        """Whether a cell of the layer can read any cell of the axis but its own."""
-        out = self._spatial(step.layer.name)
-        for link, tensor in zip(step.links, step.inputs, strict=True):
-            if link.routes and tensor.spatial:
-                if not len(out) == len(tensor.spatial) == self._rank or link.rearrangement:
-                    return True
-                if link.routes[tensor.spatial[self.axis]] != (out[self.axis], ()):
-                    return True
-        return False
 
     def _row(self, name: str, left_out: int) -> AxisRow:
         traced, axis = self.traced, self.axis
@@ -112,7 +99,7 @@ class AxisRows:
     def nearest_feeding(self, row: AxisRow) -> list[str]:
         """The nearest row below on which a row depends, if there is one."""
         below = reversed(self.rows[: self.rows.index(row)])
-        return [each.name for each in below if self.traced.feeds(each.name, row.name)][:1]
+        return next(([each.name] for each in below if self.traced.ways.feeds(each.name, row.name)), [])
 
     def _rows_behind(self, start: str, shown: set[str]) -> list[str]:
         found, visited, frontier = [], {start}, [start]
@@ -120,9 +107,9 @@ class AxisRows:
             name = frontier.pop()
             if name in shown:
                 found.append(name)
-            elif len(self._spatial(name)) == self._rank and not self._moves(step := self._steps[name]):
-                frontier += [source for source in step.sources if source not in visited]
-                visited.update(step.sources)
+            elif (station := self.traced.ways[name]).rank == self._rank and not station.moved_axes >> self.axis & 1:
+                frontier += [source for source in station.sources if source not in visited]
+                visited.update(station.sources)
         return found
 
     def taps(self, name: str, source: int, cells: Indices) -> tuple[Indices, Indices]:

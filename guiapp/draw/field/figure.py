@@ -26,10 +26,15 @@ _Framing = tuple[TracedLayers, ReceptiveField] | None
 
 class FieldFigure(UnitFigure):
     def __init__(
-        self, analysis: Analysis, layer: str, picture: Picture | None = None, framed_as: _Framing = None
+        self,
+        analysis: Analysis,
+        layer: str,
+        picture: Picture | None = None,
+        framed_as: _Framing = None,
+        earlier: UnitFigure | None = None,
     ) -> None:
         """With `framed_as`, a later layer and its field, the input is laid out for those, and so holds still."""
-        super().__init__(analysis, layer)
+        super().__init__(analysis, layer, earlier)
         self.picture, self.framed_as = picture, framed_as
 
     def painter(self, sketch: Sketch, traced: TracedLayers, pointer: Pointer) -> UnitPainter:
@@ -158,7 +163,7 @@ class _FieldPainter(UnitPainter):
 
     def _draw_strip(self, names: list[str], box: Rect, side: float) -> None:
         traced, sketch = self.traced, self.sketch
-        way = traced.main_way
+        way = {name: place for place, name in enumerate(traced.main_way)}
         names = sorted(names, key=lambda name: name not in way)
         pitch = min((box.width + 24) / len(names), side + 64)
         left = box.left + (box.width + 24 - pitch * len(names)) / 2
@@ -173,12 +178,12 @@ class _FieldPainter(UnitPainter):
             if index + 1 < len(names):
                 centre, y = (grid.rect.right + x + pitch) / 2, box.top + 36 + side / 2
                 after = names[index + 1]
-                if not traced.feeds(name, after) or (name in way) != (after in way):
+                if not traced.ways.feeds(name, after) or (name in way) != (after in way):
                     # A side branch begins.
                     sketch.lines([[(x + pitch - 8, box.top), (x + pitch - 8, box.bottom)]], self.theme.border)
                     continue
                 sketch.arrow((centre - 7, y), (centre + 7, y), self.theme.faint)
-                if name in way and (skipped := way.index(after) - way.index(name) - 1):
+                if name in way and (skipped := way[after] - way[name] - 1):
                     for line, words in enumerate((f"via {skipped}", "layers" if skipped > 1 else "layer")):
                         sketch.text(centre, y + 14 + 11 * line, words, 9, self.theme.muted, align="centre")
 

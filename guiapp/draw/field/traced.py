@@ -2,7 +2,6 @@
 
 from functools import cached_property, reduce
 from math import log10, prod
-from operator import or_
 
 import numpy as np
 
@@ -11,45 +10,55 @@ from guiapp.core.field.region import Region, grid_size
 from guiapp.core.field.trace import ReceptiveField
 from guiapp.core.links.cells import Mask
 from guiapp.core.notation import plural, show_shape, with_ms
-from guiapp.core.step import Step
 from guiapp.draw.cells import Cell, clamped, show_cell, show_cells, with_numbers
+from guiapp.draw.field.ways import Ways, ways_of
 
 
 def show_extent(region: Region) -> str:
     return show_cells([range(first, last + 1) for first, last in region.bounds])
 
 
+def spread(count: int, most: int) -> list[int]:
+    """So many places among `count`, evenly from the first to the last."""
+    return [round(place * ((count - 1) / max(most - 1, 1))) for place in range(most)]
+
+
 def mask_on(region: Region, axis: int) -> Mask:
-    mask = np.zeros(region.size[axis], bool)
-    for masks in region.axis_masks:
-        mask |= masks[axis]
-    return mask
+    masks = [masks[axis] for masks in region.axis_masks]
+    return reduce(np.logical_or, masks) if masks else np.zeros(region.size[axis], bool)
 
 
 def middle_cell(region: Region) -> Cell:
     """A cell amid the region, or amid the whole grid if the region is empty."""
     if not region:
         return tuple(length // 2 for length in region.size)
-    return tuple(int(cells[len(cells) // 2]) for cells in map(np.flatnonzero, region.axis_masks[0]))
+    return tuple(int(cells[len(cells) // 2]) for (cells,) in (mask.nonzero() for mask in region.axis_masks[0]))
 
 
 class TracedLayers:
     """One layer of one analysis. Raises FieldUnavailable if it has no field to show."""
 
-    def __init__(self, analysis: Analysis, layer: str) -> None:
+    def __init__(self, analysis: Analysis, layer: str, earlier: "TracedLayers | None" = None) -> None:
         self.analysis = with_numbers(analysis, layer)
         self.has_stand_in_size = self.analysis is not analysis
         self.layer = layer
         self.read = self.analysis.cells_read(layer)
-        self._spatial = [name for name in self.read.layers if self.analysis.steps[name].tensor.spatial]  # type: ignore[union-attr]
-        reach = self.analysis.reaches.get(layer)
-        self.source = reach.origin if reach else self._spatial[0] if self._spatial else self.read.default
+        self.ways: Ways = ways_of(self.analysis.steps, (earlier.analysis.steps, earlier.ways) if earlier else None)
+        if reach := self.analysis.reaches.get(layer):
+            source = reach.origin
+        else:
+            source = next((name for name in self.read.layers if self.ways[name].rank), self.read.default)
+        self.source = source
         """Where the field is shown: the input, the map that it unfolds to, or the first layer that has positions."""
         self._latest: ReceptiveField | None = None
+        self._sizes: dict[str, Cell] = {}
+        self._paddings: dict[str, list[tuple[int, int]]] = {}
 
     def size(self, name: str) -> Cell:
-        tensor = self.analysis.steps[name].tensor
-        return grid_size(tensor) if tensor else ()
+        if name not in self._sizes:
+            tensor = self.analysis.steps[name].tensor
+            self._sizes[name] = grid_size(tensor) if tensor else ()
+        return self._sizes[name]
 
     def field(self, unit: Cell | None) -> ReceptiveField:
         unit = clamped(unit, self.size(self.layer))
@@ -59,38 +68,11 @@ class TracedLayers:
 
     @cached_property
     def between(self) -> list[str]:
-        """The layers on the way at which the field changes, and any other inputs."""
-        return [
-            name
-            for name in self._spatial
-            if name not in (self.source, self.layer) and not self.feeds(name, self.source) and self._moves_cells(name)
-        ]
-
-    @cached_property
-    def _behind(self) -> dict[str, int]:
-        """For each layer, a bit for itself, which is the highest, and one for each layer that it depends on."""
-        found: dict[str, int] = {}
-        for place, name in enumerate(self.read.layers):
-            found[name] = reduce(or_, (found[source] for source in self.analysis.steps[name].sources), 1 << place)
-        return found
-
-    def feeds(self, earlier: str, later: str) -> bool:
-        return bool(self._behind[later] >> (self._behind[earlier].bit_length() - 1) & 1)
+        return self.ways.between(self.source, self.layer)
 
     @cached_property
     def main_way(self) -> list[str]:
-        """The most layers of `between` of which each feeds the next. The others lie on side branches."""
-        counted, best = set(self.between), {self.source: (0, "")}
-        for name in self.read.layers:
-            ways = [(best[source][0], source) for source in self.analysis.steps[name].sources if source in best]
-            if ways:
-                length, source = max(ways, key=lambda way: way[0])
-                best[name] = length + (name in counted), source
-        way, name = [], self.layer
-        while name in best:
-            way.append(name)
-            name = best[name][1]
-        return [name for name in reversed(way) if name in counted]
+        return self.ways.main_way(self.source, self.layer)
 
     def pitch(self, name: str, axis: int) -> float:
         """How many cells of the source lie between two cells of a layer with as many spatial axes."""
@@ -107,15 +89,6 @@ class TracedLayers:
         region = self.analysis.receptive_field(self.layer, field.at, local=True).region(self.source)
         return region if region and region.bounds != field.region(self.source).bounds else None
 
-    def _moves_cells(self, name: str) -> bool:
-        step = self.analysis.steps[name]
-        return len(step.sources) != 1 or any(
-            link.routes[axis].maps or link.routes[axis].source is None
-            for link in step.links
-            if link.routes
-            for axis in step.inputs[0].spatial
-        )
-
     def sample(self, most: int) -> list[str]:
         """All the layers between, or else at most this many of those on the main way, evenly spread."""
         if len(self.between) <= most:
@@ -123,22 +96,19 @@ class TracedLayers:
         names = self.main_way
         if len(names) <= most:
             return names
-        return [names[round(index)] for index in np.linspace(0, len(names) - 1, max(most, 0))]
+        return [names[place] for place in spread(len(names), most)]
 
-    @cached_property
-    def _readers(self) -> dict[str, list[Step]]:
-        readers: dict[str, list[Step]] = {}
-        for name in self.read.layers:
-            for source in self.analysis.steps[name].sources:
-                readers.setdefault(source, []).append(self.analysis.steps[name])
-        return readers
+    def _readers(self, name: str) -> list[str]:
+        return [reader for reader in self.ways.readers.get(name, ()) if self.ways.feeds(reader, self.layer)]
 
     def padding(self, name: str) -> list[tuple[int, int]]:
         """The most that the next windows on the way add around a layer's output."""
+        if name in self._paddings:
+            return self._paddings[name]
         pads = [(0, 0)] * len(self.size(name))
-        readers = list(self._readers.get(name, ()))
+        readers = self._readers(name)
         while readers and len(readers) < 50:
-            step = readers.pop()
+            step = self.analysis.steps[readers.pop()]
             windows = step.outcome.windows if step.outcome else None
             if windows and len(windows) == len(pads) and not step.layer.transposed:
                 added = [(resolved.before, resolved.after) for resolved in windows]
@@ -149,7 +119,8 @@ class TracedLayers:
                     for old, new in zip(pads, added, strict=True)
                 ]
             elif step.layer.family == "elementwise" or not step.layer.enabled:
-                readers += self._readers.get(step.layer.name, ())
+                readers += self._readers(step.layer.name)
+        self._paddings[name] = pads
         return pads
 
     def size_text(self, name: str) -> str:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -106,21 +106,20 @@ class UnitPainter:
         verb = "affects" if region.exact else "affects at most"
         return f"{verb} {show_extent(region)}" if region else "affects no unit"
 
-    def colours(self, name: str, grid: Grid) -> tuple[NDArray[np.uint8], NDArray[np.bool_]]:
-        """The colour of each tile of a layer's grid, and which tiles are never read."""
-        theme = self.theme
-        seen, unread = grid.touches(self.field.region(name)), ~grid.touches(self.traced.read.region(name))
-        palette = _palette(theme)
-        shades = len(palette) - 3
+    def colours(self, name: str, grid: Grid) -> tuple[NDArray[np.uint8], NDArray[np.bool_] | None]:
+        """The colour of each tile of a layer's grid, and which tiles are never read, if any."""
+        palette, read = _palette(self.theme), self.traced.read.region(name)
+        shades, unread = len(palette) - 3, None
+        seen = grid.touches(self.field.region(name))
         index = np.full(seen.shape, shades, np.uint8)
-        if unread.any():
+        if not read.is_everything and np.count_nonzero(never := ~grid.touches(read)):
             self.keys.add("unread")
-            index[unread] = shades + 1
-        if seen.any():
+            index[unread := never] = shades + 1
+        if count := np.count_nonzero(seen):
             self.keys.add("paths")
             counts = self.field.path_counts.get(name)
             # Picking cells by a mask costs more than shading them.
-            part = slice(None) if seen.all() else seen
+            part = slice(None) if count == seen.size else seen
             index[part] = _shaded(grid.sums(counts)[part] if counts else np.ones(1), shades)
         if self.affected and name != self.traced.source:
             index[grid.touches(self.affected.region(name))] = shades + 2
@@ -136,7 +135,7 @@ class UnitPainter:
         sketch, theme = self.sketch, self.theme
         shown = [key for key in _KEYS if key in self.keys and sketch.captions]
         widths = [(40 if key == "paths" else 12) + 22 + typography.text_width(_KEYS[key], 11) for key in shown]
-        edges = np.cumsum([page.left, *widths]).round()
+        edges = map(round, accumulate(widths, initial=page.left))
         fills = {"unit": theme.unit, "unread": theme.unread, "affected": theme.unit_soft, "faded": theme.cell}
         y = round(page.bottom + _LEGEND / 2)
         for key, (x, end) in zip(shown, pairwise(edges), strict=True):
@@ -161,7 +160,8 @@ class UnitPainter:
 class UnitFigure:
     """Draws one layer's field for any pointer, and says what lies under a point of the latest drawing."""
 
-    def __init__(self, analysis: Analysis, layer: str) -> None:
+    def __init__(self, analysis: Analysis, layer: str, earlier: "UnitFigure | None" = None) -> None:
+        """What still holds of an `earlier` figure is not worked out again."""
         self.analysis = analysis
         self.layer = layer
         self.traced: TracedLayers | None = None
@@ -169,7 +169,7 @@ class UnitFigure:
         self.places: list[tuple[str, str, Grid, Cell]] = []
         self._obstacle = ""
         try:
-            self.traced = TracedLayers(analysis, layer)
+            self.traced = TracedLayers(analysis, layer, earlier.traced if earlier else None)
         except FieldUnavailable as error:
             self._obstacle = str(error)
 

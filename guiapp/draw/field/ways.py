@@ -1,0 +1,103 @@
+"""Which layers lead to which, and which of them move cells. Most edits leave all that as it is."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from guiapp.core.field.joins import channel_join
+from guiapp.core.step import Step
+
+
+class Station(NamedTuple):
+    """All that the ways rest on, of one layer."""
+
+    name: str
+    sources: tuple[str, ...]
+    rank: int
+    """The number of its spatial axes."""
+    changes_field: bool
+    """Inputs and merges count too."""
+    moved_axes: int
+    """A bit for each spatial axis on which a cell can read another than its own."""
+
+
+def _station(step: Step) -> Station:
+    out = step.tensor.spatial if step.tensor else ()
+    changes_field, moved = len(step.sources) != 1, 0
+    # The links of a dense block's concats grow with the square of its length.
+    if out and not (changes_field and channel_join(step) is not None):
+        for link, tensor in zip(step.links, step.inputs, strict=True):
+            if not link.routes:
+                continue
+            for number, axis in enumerate(tensor.spatial):
+                source, maps = link.routes[axis]
+                changes_field = changes_field or bool(maps) or source is None
+                if len(out) != len(tensor.spatial) or link.rearrangement:
+                    moved = -1
+                elif maps or source != out[number]:
+                    moved |= 1 << number
+    return Station(step.layer.name, step.sources, len(out), changes_field, moved)
+
+
+class Ways:
+    def __init__(self, stations: list[Station]) -> None:
+        self.stations = stations
+        self.places = {station.name: place for place, station in enumerate(stations)}
+        self.readers: dict[str, list[str]] = defaultdict(list)
+        self._behind: dict[str, int] = {}
+        """For each layer, a bit at its own place and at that of each layer that it depends on."""
+        self._longest: dict[str, dict[str, tuple[int, str]]] = {}
+        for place, (name, sources, *_) in enumerate(stations):
+            behind = 1 << place
+            for source in sources:
+                behind |= self._behind[source]
+                self.readers[source].append(name)
+            self._behind[name] = behind
+        self._turning = [(place, each.name) for place, each in enumerate(stations) if each.rank and each.changes_field]
+
+    def __getitem__(self, name: str) -> Station:
+        return self.stations[self.places[name]]
+
+    def feeds(self, earlier: str, later: str) -> bool:
+        """A layer feeds itself."""
+        return bool(self._behind[later] >> self.places[earlier] & 1)
+
+    def between(self, source: str, layer: str) -> list[str]:
+        """The layers on the way at which the field changes, and any other inputs."""
+        chosen = self._behind[layer] & ~self._behind[source] & ~(1 << self.places[layer])
+        bits = f"{chosen:0{len(self.stations)}b}"[::-1]
+        return [name for place, name in self._turning if bits[place] == "1"]
+
+    def main_way(self, source: str, layer: str) -> list[str]:
+        """The most layers of `between` of which each feeds the next. The others lie on side branches."""
+        if source not in self._longest:
+            self._longest[source] = self._longest_from(source)
+        longest, way = self._longest[source], list[str]()
+        while layer in longest and (layer := longest[layer][1]):
+            way.append(layer)
+        return way[::-1]
+
+    def _longest_from(self, start: str) -> dict[str, tuple[int, str]]:
+        """For each layer after `start`: how many layers change the field on its longest way, and the last of them."""
+        before, through = {}, {start: (0, "")}
+        for name, sources, rank, changes_field, _ in self.stations[self.places[start] + 1 :]:
+            best = (-1, "")
+            for source in sources:
+                if source in through and through[source][0] > best[0]:
+                    best = through[source]
+            if best[0] >= 0:
+                before[name] = best
+                through[name] = (best[0] + 1, name) if rank and changes_field else best
+        return before
+
+
+def ways_of(steps: Mapping[str, Step], earlier: tuple[Mapping[str, Step], Ways] | None = None) -> Ways:
+    """With the steps and the ways of an `earlier` analysis, only the steps that are new are looked at."""
+    if earlier is None or len(earlier[0]) != len(steps):
+        return Ways([_station(step) for step in steps.values()])
+    before, ways = earlier
+    if before is steps:
+        return ways
+    trios = zip(steps.values(), before.values(), ways.stations, strict=True)
+    stations = [known if step is old else _station(step) for step, old, known in trios]
+    return ways if stations == ways.stations else Ways(stations)
