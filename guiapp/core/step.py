@@ -6,7 +6,7 @@ from guiapp.core.errors import ShapeError
 from guiapp.core.formula import Formula, Worked
 from guiapp.core.layer import Context, Layer, Notice, Outcome
 from guiapp.core.limits import MAX_RANK, MAX_SIZE
-from guiapp.core.links.link import IDENTITY, Link
+from guiapp.core.links.link import IDENTITY, Link, Route
 from guiapp.core.notation import plural, show_shape
 from guiapp.core.remarks import COMPARE, FILE_ROLES
 from guiapp.core.settings import ANY_AXES, Pattern
@@ -90,7 +90,7 @@ class Step:
             elif self.layer.enabled:
                 self._links = self.ctx.runtime.links(self.layer, self.ctx, self.outcome)
                 if self.layer.remarks and any(code == "computed_kernel" for code, _ in self.layer.remarks):
-                    self._links = tuple(link._replace(bound=True) for link in self._links)
+                    self._links = tuple(map(_as_bound, self._links, self.inputs))
             else:
                 self._links = (IDENTITY,)
         return self._links
@@ -125,6 +125,10 @@ class Step:
         if outcome.params != 0:
             found = {"params": Formula(params, words, formula.optional)(abs(extra), *arguments)} | found
         return {name: worked for name, worked in found.items() if worked.value != 0}
+
+
+def _as_bound(link: Link, tensor: Tensor) -> Link:
+    return link._replace(routes=link.routes or tuple(map(Route, range(len(tensor.dims)))), bound=True)
 
 
 def _infer(layer: Layer, ctx: Context) -> Outcome:

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 from guiapp.core.layers.reshaping import Permute
 from guiapp.formats.builder import arithmetic, shapes
 from guiapp.formats.builder.builder import Builder
-from guiapp.formats.builder.values import Constant, Node, Value, weights_in
+from guiapp.formats.builder.values import Constant, Node, Value, constant, weights_in
 
 Steps = tuple[Node, ...] | None
 """The layers that lead from the whole memory to a view. None if it is not known which cells, if any, they share."""
@@ -90,6 +90,7 @@ class Aliases:
         """The tensor itself becomes another view of its memory, as after `squeeze_`."""
         view = self._view(tensor)
         view.steps = self._steps(view, result, False)
+        view.value = result
         self._hold(view, result)
 
     def _view(self, tensor: Value) -> _View:
@@ -99,7 +100,9 @@ class Aliases:
 
     def _hold(self, view: _View, value: Value) -> None:
         """A copy of its own, so that the present value can stand for the tensor too."""
-        view.value, view.version = copy(value), view.memory.version
+        old, view.value, view.version = view.value, copy(value), view.memory.version
+        if isinstance(view.value, Node):
+            view.value.strides = old.strides if isinstance(old, Node) and old.dims == value.dims else None
         self._views[view.value] = view
 
     def _steps(self, view: _View, result: Value, may_copy: bool) -> Steps:
@@ -163,11 +166,18 @@ def _forgotten(old: Constant, *sources: Value) -> Constant:
     return replace(old, data=None, fill=None, weights=weights, is_dense=False)
 
 
+def starts_dense(values: Constant) -> bool:
+    """For the values that a parameter is given. Zeros throughout are there to be trained, but a pattern is meant."""
+    return values.is_dense or values.fill == 0
+
+
 def fitted(graph: Builder, target: Value, new: Value) -> Value:
     """`new` as it is stored in `target`, which keeps its shape and its type."""
     if isinstance(target, Constant) and isinstance(new, Constant):
         is_known = new.data is not None and new.known_dims == target.known_dims and not target.weights
-        return arithmetic.cast(graph, new, target.dtype) if is_known else _forgotten(target, new)
+        result = constant(arithmetic.cast(graph, new, target.dtype)) if is_known else _forgotten(target, new)
+        result.is_dense = starts_dense(new) if target.holder else new.is_dense
+        return result
     if isinstance(new, Node) and new.fits and new.dims != tuple(map(graph.resolve, target.dims)):
         new = graph.add("activation", new, function="identity", expect=target.sizes)
     return arithmetic.cast(graph, new, target.dtype)

@@ -18,6 +18,9 @@ from guiapp.formats.builder.values import NARROW, Constant, Node, Value, as_valu
 
 _MERGES = ("add", "sub", "mul", "div", "maximum", "minimum")
 _COMMUTING = ("add", "mul", "maximum", "minimum", "equal", "not_equal", "and", "or", "xor", "mean")
+DRAWN = "it depends on values that are drawn at random"
+_POSITIVE = ("exp", "sigmoid", "softplus", "rsqrt", "reciprocal")
+_ZERO_AT_ZERO = ("neg", "abs", "sign", "square", "sqrt", "tanh")
 _REDUCING = {"sum": "add", "prod": "mul", "max": "maximum", "min": "minimum", "all": "and", "any": "or"}
 
 
@@ -26,7 +29,9 @@ def unary(graph: Builder, function: str, x: Value, **settings: Any) -> Value:
         compute: Callable[..., Any] = partial(scalars.unary, function)
         if function in ("floor", "ceil"):
             compute = partial(whole_number, graph, compute)
-        return derived(x.dims, [x], np.frompyfunc(compute, 1, 1))
+        result = derived(x.dims, [x], np.frompyfunc(compute, 1, 1))
+        result.is_dense = function in _POSITIVE or (x.is_dense and function in _ZERO_AT_ZERO)
+        return result
     usual = USUAL_CONSTANTS.get(function, {})
     # A file holds a usual constant as the nearest 32-bit float.
     own = {key: given for key, given in settings.items() if not _is_near(given, usual.get(key))}
@@ -135,9 +140,17 @@ def combine(graph: Builder, function: str, *given: Value | scalars.Scalar, dtype
             )
             if len(operands) == 2:
                 graph.name_tensors(result, {"constant": constants[0]})
+            if graph.authored and function in ("mul", "and", "where"):
+                masks = constants if function != "where" else operands[:1]
+                graph.mark_zeros(result, *(mask for mask in masks if _tells_places_apart(mask, result)))
     if result is not nodes[0]:
         result.operands = operands
     return result if graph.authored else idioms.activation(graph, result) or idioms.layer_norm(graph, result) or result
+
+
+def _tells_places_apart(mask: Value, result: Node) -> bool:
+    axes = result.tensor.spatial if result.tensor else ()
+    return any(mask.dims[axis - result.rank] != 1 for axis in axes if result.rank - axis <= mask.rank)
 
 
 def times(graph: Builder, x: Value, factor: float) -> Value:
@@ -174,10 +187,12 @@ def _worked_out(graph: Builder, function: str, constants: Sequence[Constant]) ->
         return scalars.floor(result) if plain else scalars.truncate(result)
 
     result = derived(dims, constants, lambda *data: reduce(np.frompyfunc(operation, 2, 1), data), dtype)
-    if function in ("mul", "div"):
+    if function in ("mul", "div", "pow"):
         # One overall factor, as in spectral norm, masks nothing.
-        scaled = [const for const in constants if product(const.dims) != 1 or const.scalar == 0]
-        result.is_dense = len(scaled) == 1 and scaled[0].is_dense
+        factors = constants if function == "mul" else constants[:1]
+        result.is_dense = all(each.is_dense or (product(each.dims) == 1 and each.scalar != 0) for each in factors)
+    elif function in ("add", "sub"):
+        result.is_dense = any(const.is_dense and (const.weights or const.missing == DRAWN) for const in constants)
     return result
 
 

@@ -35,7 +35,7 @@ OPPOSITE: dict[Relation, Relation] = {
     operator.eq: operator.ne, operator.ne: operator.eq, operator.lt: operator.ge,
     operator.ge: operator.lt, operator.gt: operator.le, operator.le: operator.gt,
 }  # fmt: skip
-_PRODUCTS = re.compile(r"mm$|matmul|einsum|tensordot|multi_dot|matrix_power|bilinear|conv(\d|_|olution)")
+_PRODUCTS = re.compile(r"mm$|mv$|dot$|inner$|vecdot|matmul|einsum|matrix_power|bilinear|conv(\d|_|olution)")
 _COMPOUND = (list, tuple, range, Expr, Ratio, Constant)
 
 
@@ -162,6 +162,13 @@ class Builder:
 
     def name_tensors(self, node: Value, tensors: Mapping[str, Any]) -> None:
         """Told of the constants that a layer uses, by role."""
+
+    def mark_zeros(self, result: Value, *factors: Any) -> Value:
+        """Fields through a layer are bounds if a constant that it multiplies by may hold zeros. Gives `result`."""
+        if isinstance(result, Node) and any(type(each) is Constant and not each.is_dense for each in factors):
+            message = "It multiplies by a constant that may hold zeros, so fields through it are upper bounds."
+            result.layer = result.layer.remarked("computed_kernel", message)
+        return result
 
     def count_exactly(self, nodes: Sequence[Node], count: int) -> None:
         """Make the layers of one operation count this many parameters together, whatever their settings give."""

@@ -1,6 +1,7 @@
 """The constants that a program writes out or makes from sizes."""
 
 from collections.abc import Sequence
+from copy import copy
 from functools import partial
 from typing import Any
 
@@ -49,7 +50,18 @@ def literal(graph: Builder, data: Any) -> Value:
     if not all(isinstance(number, int | float | Expr | scalars.Ratio) for number in flat):
         raise BadSetting("TypeError", "a tensor holds only numbers")
     dtype = min({as_value(number).dtype for number in flat} or {"float32"}, key=["float32", "int64", "bool"].index)
-    return Constant.of(data, dtype) if flat is data or not shape else blank(graph, shape, dtype)
+    result = Constant.of(data, dtype) if flat is data or not shape else blank(graph, shape, dtype)
+    result.is_dense = _has_no_zero(data, len(shape))
+    return result
+
+
+def _has_no_zero(data: Any, rank: int) -> bool:
+    items = [data]
+    for _ in range(rank):
+        if len(items) * len(items[0]) > _MOST_NUMBERS or not all(isinstance(row, list | tuple) for row in items):
+            return False
+        items = [item for row in items for item in row]
+    return all(isinstance(item, int | float) and item for item in items)
 
 
 def arange(graph: Builder, start: Any, stop: Any = None, step: Any = 1) -> Constant:
@@ -75,10 +87,11 @@ def spaced(graph: Builder, start: Any, end: Any, steps: Any) -> Constant:
 
 def subscripted(graph: Tracer, x: Value, key: Any) -> Value:
     result = _indexed(graph, x, key)
-    if type(result) is Constant and type(whole := graph.current(x)) is Constant and whole.key:
+    if type(result) is Constant and type(whole := graph.current(x)) is Constant:
+        result.is_dense = whole.is_dense
         # Such as `scale[:, None, None]`, which still has the cells of a stored tensor in their order.
         items = key if type(key) is tuple else [key]
-        if all(item is None or item is ... or type(item) is slice for item in items) and result.known_dims:
+        if whole.key and all(item in (None, ...) or type(item) is slice for item in items) and result.known_dims:
             is_whole = UNKNOWN not in result.dims and graph.resolve(product(result.dims)) == product(whole.dims)
             result.key = whole.key if is_whole else ""
     return result
@@ -100,6 +113,9 @@ def _indexed(graph: Tracer, x: Value, key: Any) -> Value:
     result = shapes.indexed(graph, x, entries)
     if not any(isinstance(each, Value) and each.rank for each in entries):
         graph.aliases.share(x, result)
+    elif isinstance(result, Node):
+        result = copy(result)
+        result.strides = None
     return result
 
 
@@ -122,4 +138,7 @@ def copied_into(graph: Builder, target: Value, source: Value) -> Value:
     if source.rank > target.rank:
         source = shapes.squeeze(graph, source, range(source.rank - target.rank))
     is_alike = isinstance(source, Node) and source.dims == target.dims
-    return source if is_alike else arithmetic.expand(graph, source, target.sizes)
+    result = source if is_alike else arithmetic.expand(graph, source, target.sizes)
+    if isinstance(result, Constant) and isinstance(source, Constant):
+        result.is_dense, result.fill = source.is_dense or bool(source.scalar), source.scalar
+    return result

@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
-from itertools import groupby, islice
+from itertools import dropwhile, groupby, islice
 from math import prod
 from typing import Any
 
@@ -15,10 +15,12 @@ from guiapp.core.errors import ShapeError
 from guiapp.core.layer import Context, Layer
 from guiapp.core.limits import MAX_EXPRESSION_LENGTH, MAX_SETTING
 from guiapp.core.network import Network
+from guiapp.core.notation import parse_size
 from guiapp.core.remarks import COMPARE, ROLES, Condition, Remark
 from guiapp.core.sizes import UNKNOWN, Atom, Dims, PlainSize, Size, leaves, size_of, substitute
 from guiapp.core.step import Step
 from guiapp.core.tensor import Tensor, spatial_axes
+from guiapp.formats.builder import strides
 from guiapp.formats.builder.aliases import Aliases, fitted
 from guiapp.formats.builder.builder import Builder, Guard
 from guiapp.formats.builder.state import State
@@ -30,6 +32,7 @@ _ANY_BATCH, _ANY_SIZE = 2, 256
 _SIGNS = {relation: sign for sign, relation in COMPARE.items()}
 # What only feeds a logger or a plot is no part of the network.
 _INSPECTING = ("opaque", "slice", "squeeze", "reduce", "with_constant", "activation", "cast", "gather")
+_TAKING_EMPTY = (*strides.VIEWING - {"reshape"}, "activation", "cast", "with_constant")
 _WEIGHTED = ("linear", "batch_norm", "group_norm", "layer_norm", "prelu", "embedding")
 
 
@@ -89,6 +92,8 @@ class Tracer(Builder):
         self._dims: dict[str, Dims] = {}
         """Of every trace so far: a program may keep a size from an earlier one."""
         self.aliases = Aliases(self)
+        self.knows_strides = runtime == "pytorch"
+        """False once the program has chosen a memory format."""
         self.restart()
 
     def restart(self) -> None:
@@ -165,14 +170,10 @@ class Tracer(Builder):
             self.state.use(node, tensors)
             if any(type(x) is Constant and x.holder in self.state.keys and not x.key for x in tensors.values()):
                 self.remark("computed_weights", "The pass changes its weights in a way that is not kept.", node)
-            if self._may_be_masked(tensors.get("weight")) and _weighs_positions(node):
-                message = "Its kernel is computed and may be masked, so fields through it are upper bounds."
-                self.remark("computed_kernel", message, node)
-
-    def _may_be_masked(self, weight: Any) -> bool:
-        if type(weight) is not Constant or not weight.weights or weight.key:
-            return False
-        return weight.holder in self.state.keys or not (weight.is_dense or weight.holder)
+            if node.layer.convolves or node.type == "linear":
+                self.mark_zeros(node, weight := tensors.get("weight"))
+                if node.type != "linear" and not getattr(weight, "holder", None):
+                    node.strides = None  # The order of a computed kernel in memory has a say.
 
     def mention_unused(self, parameters: Mapping[Hashable, tuple[str, int]]) -> None:
         """Given the name and the count of all of a model's parameters by holder, say which no layer counts."""
@@ -228,7 +229,14 @@ class Tracer(Builder):
     def place(self, layer: Layer, inputs: Sequence[Node]) -> Node:
         node = super().place(layer, inputs)
         self._dims[node.name] = node.dims
+        if self.knows_strides and self.reliable:
+            node.strides = strides.after(self, node, inputs)
         return node
+
+    def refuse(self, x: Node, error: str) -> Node:
+        """The framework raises on `x`, for a reason that no layer's rule knows. Gives what to go on with."""
+        with self.inside(replace(self.origin, name=f"{self.origin.path}.check".lstrip("."))):
+            return self.append("opaque", x, operator=self.operator, raises=error)
 
     def assume(self, node: Node, step: Step, ctx: Context) -> None:
         self.reliable, node.fits = False, not step.error
@@ -299,6 +307,8 @@ class Tracer(Builder):
     def finish(self, results: Iterable[Value]) -> Network:
         """The layers so far, with `results` as the outputs."""
         ends = [value for value in map(self.current, results) if isinstance(value, Node)]
+        if not self.reliable and self.runtime.id == "pytorch":
+            self._allow_empty()
         outputs = [self._after_guards(node).name for node in ends]
         read = {atom.layer for guard in self.guards if _role(guard) for atom in leaves(guard.size)}
         kept = []
@@ -329,6 +339,28 @@ class Tracer(Builder):
             layers[0] = layers[0].changed(state=rest)
         named = tuple(self.names[name] for name in outputs)
         return Network(tuple(layers), runtime=self.runtime.id, layout=self.layout).with_outputs(named)
+
+    def _allow_empty(self) -> None:
+        """A slice may keep nothing, so long as no layer after it needs cells. The core has no such shape."""
+        needing: set[str] = set()
+        for node in reversed(self.nodes.values()):
+            if node.type == "slice" and not node.fits and node.name not in needing and node.source.fits:
+                if -node.source.rank <= node.layer.values["axis"] < node.source.rank:
+                    ends = [parse_size(end) for key in ("start", "stop") if type(end := node.layer.values[key]) is str]
+                    self._pin_before(node, [*node.source.sizes, *ends])
+                    node.layer = self._layer(
+                        "opaque", (), {"operator": "slice", "reason": "it keeps no cells"}
+                    ).changed(name=node.name, params=0, multiplies="no")
+            elif node.name in needing or node.type not in _TAKING_EMPTY:
+                needing.update(source.name for source in node.inputs)
+
+    def _pin_before(self, node: Node, sizes: Sequence[Size]) -> None:
+        start, line = self._guarded[node.name], self._lines[node]
+        self.guards[start:start] = [
+            Guard(size - self.resolve(size), operator.eq, line, True, "usual") for size in sizes
+        ]
+        for name in dropwhile(node.name.__ne__, self.nodes):
+            self._guarded[name] += len(sizes)
 
     def _after_guards(self, output: Node) -> Node:
         """What the code decides after its last layer is kept by a layer that changes nothing."""
@@ -417,13 +449,6 @@ class Tracer(Builder):
     def _size_at(self, atom: Atom) -> Size:
         dims = self._dims.get(atom.layer, ())
         return dims[atom.axis] if atom.axis < len(dims) else 1
-
-
-def _weighs_positions(node: Node) -> bool:
-    """Whether its weights tell positions apart, and not just channels."""
-    if node.type == "linear":
-        return node.rank == 2
-    return node.layer.convolves and node.layer.values["kernel"] not in (1, (1,), (1, 1), (1, 1, 1))
 
 
 def _role(guard: Guard) -> str:

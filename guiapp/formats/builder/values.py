@@ -17,6 +17,9 @@ from guiapp.core.stored import contradicts
 from guiapp.core.tensor import Tensor
 from guiapp.formats.builder.scalars import Scalar, ratio
 
+Strides = tuple[Dims, ...]
+"""For each axis, the factors of its step in memory. Empty for a contiguous tensor."""
+
 LONGEST_NAME = 40
 NARROW = ("int8", "uint8", "int16", "uint16")
 # Longer constants are weights, of which only the shape is read.
@@ -143,7 +146,7 @@ class Constant(Value):
     holder: Hashable = None
     """Set if it is a parameter itself, and not just made from some."""
     is_dense: bool = False
-    """It is a parameter, at most rescaled or reordered, so no cell of it is held at 0."""
+    """No cell of it is held at 0, as those of a mask or of a Sobel kernel are."""
     key: str = field(default="", init=False)
     """The tensor of the model's checkpoint whose cells these are, in their order. `replace` drops it."""
 
@@ -258,6 +261,8 @@ class Node(Value):
     """What its layer counts, if that fits."""
     label: str = ""
     """The word for it in its name, where a program's own call says more than the layer's type."""
+    strides: Strides | None = None
+    """How PyTorch lays it out, where that is certain."""
 
     def note_stored(self, shape: Shape | None) -> None:
         """Of the shapes stored for the tensors that a node stands for, one that differs from ours matters most."""

@@ -12,11 +12,12 @@ import numpy as np
 
 from guiapp.core.sizes import Expr
 from guiapp.formats.builder import arithmetic, constants, layers, scalars, shapes
+from guiapp.formats.builder.aliases import starts_dense
 from guiapp.formats.builder.scalars import Ratio
 from guiapp.formats.builder.symbolic import SymInt, symbolic
 from guiapp.formats.builder.tracer import Guess, Origin, Tracer
 from guiapp.formats.builder.values import Constant, Node, Rejected, Unsupported, Value, labelled, weights_in
-from guiapp.formats.code.python.budget import CannotFollow, Halt, OnlyAtRunTime, OverLimit
+from guiapp.formats.code.python.budget import CannotFollow, Halt, OnlyAtRunTime, OverLimit, Raised
 from guiapp.formats.code.python.machine import PROGRAM_ERRORS, Machine, as_halt
 from guiapp.formats.code.python.values import MISSING, ArrayLike, Instance, Unknown, named_tuple
 from guiapp.formats.code.usual import USUAL_CLASSES, usual_value
@@ -187,6 +188,15 @@ class Proxy(ArrayLike):
             raise OnlyAtRunTime("this depends on the values in a tensor, and only shapes are followed.")
         return self.boundary.wrap(value.data.tolist())
 
+    def single(self) -> Any:
+        """Its one number, however many axes hold it."""
+        number = self.plain()
+        while isinstance(number, list) and len(number) == 1:
+            number = number[0]
+        if isinstance(number, list):
+            raise Raised("ValueError", f"{self} is not a single number")
+        return number
+
     def each(self, change: Callable[[Any], Any]) -> Proxy:
         if not isinstance(value := self.value, Constant) or value.data is None:
             return Proxy(self.boundary, value)
@@ -231,6 +241,7 @@ class Proxy(ArrayLike):
             sources = weights_in([new]) if self.boundary.is_applying() else {}
             new = Constant.parameter(value.dims, holder, new.dtype)
             new.weights = sources | new.weights
+            new.is_dense = not isinstance(value.value, Constant) or starts_dense(value.value)
         self._value = new
 
     def copied(self, copies: dict[int, Any]) -> Proxy:
@@ -241,13 +252,13 @@ class Proxy(ArrayLike):
         return Proxy(self.boundary, replace(value, weights=weights, holder=holders.get(value.holder)))
 
     def __bool__(self) -> bool:
-        return bool(self.plain())
+        return bool(self.single())
 
     def __index__(self) -> int:
-        return int(self.plain())
+        return int(self.single())
 
     def __float__(self) -> float:
-        return float(self.plain())
+        return float(self.single())
 
     def __len__(self) -> int:
         return int(self.boundary.machine.subscript(self.shape, 0))

@@ -15,6 +15,7 @@ from guiapp.formats.builder.builder import Relation
 from guiapp.formats.builder.scalars import Scalar, ratio
 from guiapp.formats.builder.tracer import Tracer
 from guiapp.formats.builder.values import Node, Unsupported
+from guiapp.formats.live.execution import NeedsValues
 from guiapp.formats.live.sizes import retire
 
 # Frames in these are not the model's own code.
@@ -39,8 +40,9 @@ class Mark(NamedTuple):
 
 
 class Graph(Tracer):
-    def __init__(self) -> None:
+    def __init__(self, with_values: bool) -> None:
         super().__init__("pytorch", "channels_first", lambda: self.place_in_code()[1], self._check_length)
+        self._with_values = with_values
         self.sizes: list[Any] = []
         """Those that the model has been given."""
         self.top: FrameType | None = None
@@ -84,6 +86,12 @@ class Graph(Tracer):
         if len(self.guards) > count:
             self.deciding = frame.f_code if (frame := self.running_frame()) else None
         return answer
+
+    def refuse(self, x: Node, error: str) -> Node:
+        """PyTorch itself says whether it does, but lays a tensor without values out in its own way."""
+        if not self._with_values:
+            raise NeedsValues
+        return x
 
     def pin(self, formulas: Iterable[Scalar]) -> None:
         """What follows holds only while these keep their present values."""

@@ -129,7 +129,7 @@ class _Pass:
 
     def __init__(self, subject: _Subject, way: _Way) -> None:
         self._subject, self._way = subject, way
-        self.graph = graph = Graph()
+        self.graph = graph = Graph(way.with_values)
         for key, tensor in modules.state(subject.model):
             kind = PARAMETER if isinstance(tensor, torch.nn.Parameter) else dtype_name(tensor.dtype)
             graph.state.add(key, id(tensor), tensor.shape, kind)

@@ -55,7 +55,7 @@ class Repeats:
             elif type(value) is not Constant or not nodes or value.holder in graph.counted or value.holder in holders:
                 return None
             elif value.holder is not None and len(value.weights) == 1:
-                key.append(("learned", value.known_dims, item.dtype, item.stride(), bool(value.key)))
+                key.append(("learned", value.known_dims, item.dtype, item.stride(), bool(value.key), value.is_dense))
                 holders.add(value.holder)
                 constants.append(value)
             elif name == "batch_norm" and not value.weights:

@@ -19,6 +19,7 @@ _functorch = torch._C._functorch
 _DTYPES = {getattr(torch, name): name for name in BYTES_PER_ELEMENT if hasattr(torch, name)}
 # In the place of a formula: the values are drawn anew in each pass.
 RANDOM = 0
+_SAMPLE = 4096
 
 
 def dtype_name(dtype: Any) -> str:
@@ -59,7 +60,9 @@ class Tensors:
     def _first_seen(self, tensor: Any) -> Value:
         dims, dtype = tuple(tensor.shape), dtype_name(tensor.dtype)
         if isinstance(tensor, torch.nn.Parameter):
-            return Constant.parameter(dims, id(tensor), dtype)
+            weights = Constant.parameter(dims, id(tensor), dtype)
+            weights.is_dense = len(dims) < 2 or not _has_pattern(tensor)
+            return weights
         # An `autograd.Function` that returns its input gives a view of it.
         whole = None if (base := tensor._base) is None else self.known(base)
         if whole and (base.shape, base.stride()) == (tensor.shape, tensor.stride()):
@@ -120,6 +123,8 @@ class Tensors:
 
     def read(self, tensor: Any, constant: Constant, is_pinned: bool) -> None:
         """Give a small constant its present values, unless they would be others at another input size."""
+        if not (constant.weights or tensor.is_meta) and RANDOM not in self.formulas([tensor]):
+            constant.is_dense = _zeros_in(tensor) == 0
         if constant.weights or tensor.is_meta or not worth_reading(tensor.shape, constant.dtype):
             constant.data = None if constant.weights or not tensor.is_meta else constant.data
             return
@@ -130,6 +135,20 @@ class Tensors:
             constant.known_dims, constant.data = tuple(tensor.shape), Constant.of(tensor.tolist()).data
             if constant.data is not None:
                 constant.data = constant.data.reshape(tuple(tensor.shape))
+
+
+def _zeros_in(tensor: Any) -> int | None:
+    if tensor.is_meta or not has_storage(tensor) or tensor.is_quantized:
+        return None
+    return int(tensor.numel() - torch.count_nonzero(tensor))
+
+
+def _has_pattern(weights: Any) -> bool:
+    """Whether a parameter was given zeros on purpose, as a Sobel kernel is. Its first cells tell."""
+    cells = weights if weights.numel() <= _SAMPLE or not has_storage(weights) else weights[:1]
+    zeros = _zeros_in(cells) or 0
+    # A few are chance, and zeros throughout are there to be trained.
+    return bool(cells.numel() / 100 <= zeros and (zeros < cells.numel() or weights.any()))
 
 
 def _storage(tensor: Any) -> int:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
-from guiapp.formats.builder import layers, sequences, shapes
+from guiapp.formats.builder import layers, sequences, shapes, strides
 from guiapp.formats.builder.tracer import Tracer
 from guiapp.formats.builder.values import Constant, Node, Unsupported, Value, labelled
 from guiapp.formats.pytorch.arguments import further
@@ -50,6 +50,8 @@ def recurrent(cell: str, graph: Tracer, settings: Settings, input: Value, hx: An
         x, *last = sequences.recurrent(graph, x, states, results, in_features=features, **unit)
         labelled(x, f"l{level}")
         finals.append([labelled(state, f"{name}_l{level}") for name, state in zip(names, last, strict=True)])
+    if isinstance(x, Node) and graph.knows_strides and graph.reliable:
+        x.strides = strides.transposed(x) if unit["time_axis"] else strides.CONTIGUOUS
     stacks = [further(shapes.concat(graph, parts, 0), x, name) for name, *parts in zip(names, *finals, strict=True)]
     return x, tuple(stacks) if cell == "lstm" else stacks[0]
 
@@ -154,6 +156,8 @@ def _block(graph: Tracer, settings: Settings, x: Value, attentions: dict[str, tu
         with _child(graph, f"add{number}"):
             x = elementwise("add", graph, x, y)
         x = x if settings["norm_first"] else _norm(graph, f"norm{number}", settings, x)
+    if isinstance(x, Node):
+        x.strides = None  # They differ between PyTorch's fused kernel and its plain code.
     return x
 
 

@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 
 from guiapp.core.errors import LoadError
 from guiapp.core.sizes import product
-from guiapp.formats.builder import arithmetic, shapes
+from guiapp.formats.builder import arithmetic, shapes, strides
 from guiapp.formats.builder.sequences import with_weights
 from guiapp.formats.builder.tracer import Tracer
 from guiapp.formats.builder.values import Constant, Node, Unsupported, Value, weights_in
@@ -61,7 +61,10 @@ _ROLES = ("weight", "bias", "running_mean", "running_var")
 # These give the very tensor that they are given, if there is nothing to change.
 _PASSING = re.compile(r"to|type(_as)?|float|double|half|bfloat16|long|int|bool|byte|cpu|cuda|numpy|__getitem__")
 _RESHAPING = ("squeeze", "unsqueeze", "transpose", "t", "swapaxes")
-_REORDERING = ("flip", "permute", *_RESHAPING)
+# These give constants without zeros, all zeros, and the zeros of their input.
+_DENSE = re.compile(r"(new_)?(ones|empty|rand|randn)(_like)?|normal|uniform|softmax")
+_ZERO = re.compile(r"(new_)?zeros?(_like)?")
+_MOVING = re.compile(r"reshape(_as)?|flatten|contiguous|clone|flip|repeat|tile|cat|stack|outer|normalize|requires_grad")
 # Not even the shape is left as it was.
 _RESIZING = ("resize", "resize_as", "set", "as_strided", "swapdims")
 # Of their first tensor, or else of their later ones, only the shape or the type matters.
@@ -83,8 +86,10 @@ class Operation:
         named = dict(zip(self.parameters, args, strict=False)) | kwargs
         x = args[0] if args else named.get("input")
         if not (isinstance(x, Value) and (self.in_place or named.get("inplace"))):
-            result = self._applied(graph, args, kwargs)
-            return self._placed(graph, x, result) if out is None else _stored(graph, out, result)
+            count, result = len(graph.nodes), self._applied(graph, args, kwargs)
+            if out is not None:
+                return _stored(graph, out, result)
+            return self._placed(graph, x, result, len(graph.nodes) - count, bool(kwargs.get("copy")))
         if self.name in _RESHAPING:
             graph.aliases.reshape(x, self._applied(graph, args, kwargs))
         elif self.name in _RESIZING:
@@ -118,8 +123,6 @@ class Operation:
             graph.name_weights(count, {role: named.get(role) for role in _ROLES})
         elif type(result) is Constant and tensors and _keeps_cells(self.name, tensors[0], result):
             result.key = getattr(tensors[0], "key", "")
-        if type(result) is Constant and tensors and (self.name in _REORDERING or _IN_ORDER.fullmatch(self.name)):
-            result.is_dense = getattr(tensors[0], "is_dense", False)
         if (len(tensors) > 1 and result is not None) or type(result) is Constant:
             measured = _MEASURED.fullmatch(self.name)
             tensors = tensors if not measured else tensors[1:] if measured["first"] else tensors[:1]
@@ -127,22 +130,45 @@ class Operation:
         if dtype is not None and isinstance(result, Value):
             if str(dtype) not in DTYPES:
                 return shapes.shaped(graph, result.sizes, result, reason="its element type is not known")
-            return arithmetic.cast(graph, result, DTYPES[str(dtype)])
+            result = arithmetic.cast(graph, result, DTYPES[str(dtype)])
+        if not isinstance(result, Node):
+            _note_zeros(self.name, result, tensors)
         return result
 
-    def _placed(self, graph: Tracer, x: Any, result: Any) -> Any:
-        """Each result in memory of its own, or in that of `x`."""
+    def _placed(self, graph: Tracer, x: Any, result: Any, made: int, copies: bool) -> Any:
+        """Each result in memory of its own, or in that of `x`. The call has `made` so many layers."""
         if type(result) is tuple:
-            return tuple([self._placed(graph, x, each) for each in result])
-        if not isinstance(result, Value) or _PASSING.fullmatch(self.name):
+            return tuple([self._placed(graph, x, each, made, copies) for each in result])
+        if not isinstance(result, Value) or (_PASSING.fullmatch(self.name) and not copies):
             return result
         if isinstance(x, Value) and (_VIEWS.fullmatch(self.name) or self.name in _VIEWS_IF_IN_ORDER):
             result = copy(result) if result is x else result
             graph.aliases.share(x, result, may_copy=self.name in _VIEWS_IF_IN_ORDER)
+            if self.name == "contiguous" and isinstance(result, Node) and graph.knows_strides:
+                result.strides = strides.contiguous(result)
             return result
         # Only one that the call has just made is certainly nobody else's.
         is_new = isinstance(result, Node) and result is not x and result is next(reversed(graph.nodes.values()), None)
-        return result if is_new and not isinstance(x, list | tuple) else copy(result)
+        result = result if is_new and not isinstance(x, list | tuple) else copy(result)
+        if isinstance(result, Node):
+            if not made:
+                result.strides = strides.packed(graph, result, result) if self.name == "clone" else None
+            elif made > 1 or result.type in strides.VIEWING or self.name in ("where", "masked_fill", "rsub"):
+                result.strides = None  # PyTorch does not go by way of our layers.
+        return result
+
+
+def _note_zeros(name: str, result: Any, tensors: list[Value]) -> None:
+    """Whether the constants that a call gives may hold zeros, where its arithmetic has not told."""
+    for each in _tensors(result):
+        if isinstance(each, Constant):
+            if _DENSE.fullmatch(name):
+                each.is_dense, each.missing = True, each.missing if "ones" in name else arithmetic.DRAWN
+            elif _ZERO.fullmatch(name):
+                each.fill = 0
+            elif tensors and (_VIEWS.fullmatch(name) or _PASSING.fullmatch(name) or _MOVING.fullmatch(name)):
+                sources = tensors if name in ("cat", "stack", "outer") else tensors[:1]
+                each.is_dense = all(getattr(source, "is_dense", False) for source in sources)
 
 
 def _keeps_cells(name: str, x: Value, result: Constant) -> bool:

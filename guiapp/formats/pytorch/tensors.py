@@ -7,7 +7,7 @@ from math import inf
 from typing import Any, NamedTuple
 
 from guiapp.core.sizes import product, smaller, total
-from guiapp.formats.builder import arithmetic, layers, patches, sequences, shapes
+from guiapp.formats.builder import arithmetic, layers, patches, sequences, shapes, strides
 from guiapp.formats.builder.constants import assigned, blank, copied_into, listed, subscripted
 from guiapp.formats.builder.tracer import Tracer
 from guiapp.formats.builder.values import Constant, Node, Rejected, Unsupported, Value, labelled
@@ -21,6 +21,10 @@ _BINARY = {
 _REDUCTIONS = {"amax": "max", "amin": "min"} | {
     name: name for name in ("mean", "sum", "prod", "logsumexp", "any", "all", "argmax", "argmin")
 }
+_NO_VIEW = (
+    "RuntimeError: view cannot merge axes that do not lie in order in memory, as after a permute, a transpose or a "
+    "slice. Use reshape, or call contiguous() first"
+)
 _NORMS = {None: "l2", 2: "l2", "fro": "l2", 1: "l1"}
 
 
@@ -187,13 +191,17 @@ def _squeeze(graph: Tracer, input: Value, dim: Any = None) -> Value:
     return shapes.squeeze(graph, input, axes) if axes else input
 
 
-def _reshape(graph: Tracer, input: Value, *shape: Any, size: Any = None, **named: Any) -> Value:
-    if named.keys() - {"shape"}:
-        raise Rejected("TypeError", f"{graph.operator} takes only a shape")
-    sizes = listed(shape or [named.get("shape", size)])
-    if any(isinstance(each, str) for each in sizes):
+def _view(graph: Tracer, input: Value, *shape: Any, size: Any = None) -> Value:
+    sizes = listed(shape or [size])
+    if any(isinstance(each, str | None) for each in sizes):
         raise Unsupported("it reads the memory as another element type")
-    result = shapes.reshape(graph, input, sizes)
+    if isinstance(input, Node) and graph.reliable and not strides.can_view(graph, input, sizes):
+        input = graph.refuse(input, _NO_VIEW)
+    return _reshape(graph, input, sizes)
+
+
+def _reshape(graph: Tracer, input: Value, *sizes: Any, shape: Any = None) -> Value:
+    result = shapes.reshape(graph, input, listed(sizes or [shape]))
     if isinstance(result, Constant) and graph.resolve(product(result.dims)) != graph.resolve(product(input.dims)):
         raise Rejected("RuntimeError", "a constant does not have as many values as its new shape")
     return result
@@ -344,6 +352,8 @@ TORCH: dict[str, Callable[..., Any]] = {
     "clamp_max": lambda g, input, max: _clamp(g, input, None, max),
     "masked_fill": lambda g, input, mask, value: elementwise("where", g, mask, value, input),
     "matmul": lambda g, input, other: layers.matmul(g, input, other),
+    "mv": lambda g, input, vec: sequences.einsum(g, "ij,j->i", [input, vec]),
+    "dot": lambda g, input, tensor: sequences.einsum(g, "i,i->", [input, tensor]),
     "flip": lambda g, input, *axes, dims=None: _along(g, input, listed(axes or [dims])),
     "fliplr": lambda g, input: _along(g, input, 1),
     "flipud": lambda g, input: _along(g, input, 0),
@@ -375,7 +385,8 @@ METHODS: dict[str, Callable[..., Any]] = {
         for name in ("float", "double", "half", "bfloat16", "long", "int", "bool", "byte")
     },
     **dict.fromkeys(("new", "new_zeros", "new_ones", "new_empty"), _new),
-    **dict.fromkeys(("view_as", "reshape_as"), lambda g, input, other: _reshape(g, input, other.sizes)),
+    "view_as": lambda g, input, other: _view(g, input, other.sizes),
+    "reshape_as": lambda g, input, other: _reshape(g, input, other.sizes),
     "requires_grad": lambda g, input, requires_grad=True: input,
     "new_full": lambda g, input, size, fill_value: _new(g, input, size),
     "zero": _like,
@@ -387,7 +398,7 @@ METHODS: dict[str, Callable[..., Any]] = {
     ),
     "__getitem__": subscripted,
     "__setitem__": assigned,
-    "view": _reshape,
+    "view": _view,
     "expand": _expand,
     "expand_as": lambda g, input, other: _expand(g, input, other.sizes),
     "repeat": lambda g, input, *repeats: shapes.tile(g, input, listed(repeats)),

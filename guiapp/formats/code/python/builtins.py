@@ -124,7 +124,7 @@ def _types(machine: Machine) -> dict[str, Type]:
     def whole(value: Any = 0, base: int | None = None) -> Any:
         if base is not None:
             return machine.budget.number(int(value, base))
-        value = value.plain() if isinstance(value, ArrayLike) else value
+        value = value.single() if isinstance(value, ArrayLike) else value
         machine.made_whole(value)
         return value.rounded("trunc") if isinstance(value, SymInt) else machine.budget.number(int(value))
 

@@ -88,6 +88,9 @@ class ArrayLike(Object):
     def plain(self) -> Any:
         raise NotImplementedError
 
+    def single(self) -> Any:
+        raise NotImplementedError
+
     def updated(self, result: Any) -> Any:
         """What a name holds after an operator such as `+=` has given `result`."""
         raise NotImplementedError

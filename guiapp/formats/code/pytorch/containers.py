@@ -7,7 +7,7 @@ from typing import Any
 
 from guiapp.formats.code.framework import Framework
 from guiapp.formats.code.python.budget import CannotFollow, Raised
-from guiapp.formats.code.python.values import Class, Instance, Unknown, host_class
+from guiapp.formats.code.python.values import Class, Instance, Unknown, View, host_class
 from guiapp.formats.code.pytorch.module import is_parameter
 from guiapp.formats.code.tensor import Proxy
 
@@ -125,14 +125,15 @@ def containers(torch: Framework, parameter: Callable[[Any], Any]) -> dict[str, C
     in_order = {"__init__": start, "forward": forward, "__mul__": repeated, "__rmul__": repeated}
     mapping: dict[str, Any] = {
         **dict.fromkeys(("__init__", "update"), update),
-        **dict.fromkeys(("keys", "__iter__"), lambda container: list(ordered(container))),
+        "__iter__": lambda container: list(ordered(container)),
         "__contains__": lambda container, key: key in held(container),
         **dict.fromkeys(("pop", "__delitem__"), lambda container, key: container.attributes.pop(key)),
         "__getitem__": lambda container, key: machine.subscript(container.attributes, key),
         "__setitem__": put,
         "__len__": listing["__len__"],
-        "values": lambda container: list(ordered(container).values()),
-        "items": lambda container: list(ordered(container).items()),
+        "keys": lambda container: View(lambda: ordered(container)),
+        "values": lambda container: View(lambda: ordered(container).values()),
+        "items": lambda container: View(lambda: ordered(container).items()),
         "clear": lambda container: container.attributes.clear(),
         "get": lambda container, key, default=None: held(container).get(key, default),
     }

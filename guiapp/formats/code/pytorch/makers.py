@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from guiapp.formats.builder import arithmetic, constants
+from guiapp.formats.builder.aliases import starts_dense
 from guiapp.formats.builder.symbolic import value_of
 from guiapp.formats.builder.tracer import Tracer
 from guiapp.formats.builder.values import Constant, Node, Value, as_value
@@ -30,7 +31,9 @@ def _written(graph: Tracer, data: Any) -> Any:
 
 def _legacy(graph: Tracer, *given: Any) -> Any:
     is_data = len(given) == 1 and isinstance(given[0], list | tuple | range | Value)
-    return _written(graph, *given) if is_data else _blank(graph, *given or [0])
+    if isinstance(result := _written(graph, *given) if is_data else _blank(graph, *given or [0]), Constant):
+        result.is_dense |= not is_data
+    return result
 
 
 def _full(graph: Tracer, size: Any, fill_value: Any) -> Any:
@@ -69,7 +72,10 @@ def makers(boundary: Boundary) -> dict[str, Any]:
         if isinstance(data, Unknown):
             return Unknown(boundary.machine, f"{data.path.removesuffix('()')}()")
         dims = [0] if data is None else [*map(value_of, data.dims)]
-        return Proxy(boundary, Constant.parameter(dims, dtype="float32" if data is None else data.value.dtype))
+        weights = Constant.parameter(dims, dtype="float32" if data is None else data.value.dtype)
+        if data is not None and isinstance(values := data.value, Constant):
+            weights.is_dense = starts_dense(values)
+        return Proxy(boundary, weights)
 
     legacy = {name: plain(name, _legacy, dtype=name) for name in DTYPES if name.endswith("Tensor")}
     legacy["Tensor"] = plain("Tensor", _legacy, dtype="float32")

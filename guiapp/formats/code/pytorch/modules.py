@@ -77,6 +77,8 @@ class TorchStandIn(Framework):
             return self._outside_torch(package, name) if "datasets" not in path else MISSING
         if package != "torch" or re.search(r"\.(optim|data|distributions|prune|quantized|ao|sparse|masked)\b", path):
             return MISSING
+        if name.startswith("channels_last"):
+            self.graph.knows_strides = False
         if ".init." in path:
             return _initialised
         if ".linalg." in path and name != "matmul":

@@ -1,0 +1,115 @@
+"""Views that PyTorch refuses, constants with zeros, and tensors without cells."""
+
+import pytest
+
+import guiapp
+from guiapp.formats.code import read_source
+from tests.formats.pytorch.judging import SHAPES, Case
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+readers = pytest.mark.parametrize("reader", ["source", "live"])
+CONV = "self.c = nn.Conv2d(4, 4, 1) -- "
+SOBEL = "torch.tensor([[1., 0, -1], [2, 0, -2], [1, 0, -1]]).repeat(4, 4, 1, 1)"
+
+
+def analysed(case, reader):
+    if reader == "live":
+        return guiapp.analyse(case.model, input_shape=SHAPES[0])
+    return guiapp.analyse(read_source(f"{case.text}model = Net()", input_shape=SHAPES[0]))
+
+
+@pytest.mark.parametrize(
+    ("line", "fails"),
+    [
+        ("x.permute(0, 2, 3, 1).view(x.size(0), -1)", True),
+        ("x.permute(0, 2, 3, 1).view(x.size(0), -1, 4)", False),
+        ("x.permute(0, 2, 3, 1).contiguous().view(x.size(0), -1)", False),
+        ("y = x.transpose(1, 2); z = y.contiguous(); y.view(-1)", True),
+        ("F.relu(x.transpose(1, 2) * 2).clone().view(-1)", True),
+        ("y = x.transpose(1, 2); y += 1; y.view(-1)", True),
+        ("x.transpose(1, 2).transpose(1, 2).view(-1)", False),
+        ("x[:, :2].view(x.size(0), -1)", False),
+        ("x[:, :2].view(-1)", True),
+        ("x[..., 1:].view(x.size(0), -1)", True),
+        ("x[..., [0, 1]].view(-1)", False),
+        ("x.chunk(2, 1)[1].view(-1)", True),
+        ("x[:, :1].expand(-1, 3, -1, -1).view(-1)", True),
+        ("(x @ x.mT).transpose(1, 2).view(x.size(0), x.size(2), -1)", True),
+        (f"{CONV}self.c(x).permute(0, 2, 3, 1).view(-1, 4)", True),
+        (f"{CONV}self.c(x.permute(0, 2, 3, 1).contiguous().permute(0, 3, 1, 2)).view(x.size(0), -1)", True),
+        (f"{CONV}self.c(x.to(memory_format=torch.channels_last)).permute(0, 2, 3, 1).view(-1, 4)", False),
+        ("self.r = nn.LSTM(4, 3, batch_first=True) -- self.r(x.flatten(2).mT)[0].view(-1, 3)", True),
+        ("self.r = nn.GRU(4, 3) -- self.r(x.flatten(2).mT)[0].view(-1, 3)", False),
+    ],
+)
+@readers
+def test_a_view_fails_where_pytorch_refuses_it(line, fails, reader):
+    case = Case(line)
+    assert bool(case.error) == fails
+    assert case.worst(reader)[0] == "right"
+
+
+@readers
+def test_a_view_that_holds_only_for_one_sample_is_not_shown_for_two(reader):
+    case = Case("x[:, :2].view(-1)", [(1, 4, 5, 6), (2, 4, 5, 6)])
+    assert [bool(truth.error) for truth in case.truths] == [False, True]
+    assert case.worst(reader)[0] == "right"
+
+
+@pytest.mark.parametrize(
+    ("line", "exact"),
+    [
+        ("self.w, self.m = P(6, 6), torch.ones(6, 6).tril() -- x @ (self.w * self.m)", False),
+        ("self.w, self.m = P(6, 6), torch.ones(6, 6).tril() -- F.linear(x, self.w * self.m)", False),
+        ("self.w = P(5, 5) -- self.w.triu() @ x", False),
+        ("self.w = P(6, 6) -- torch.einsum('bchw,wv->bchv', x, self.w * torch.eye(6))", False),
+        ("self.w = P(6, 6) -- x @ (self.w.t() * 0.1)", True),
+        ("self.w = P(12, 6) -- F.linear(x, self.w.chunk(2)[0] + self.w[6:])", True),
+        (f"self.k = {SOBEL} -- F.conv2d(x, self.k)", False),
+        (f"self.k = nn.Parameter({SOBEL}, requires_grad=False) -- F.conv2d(x, self.k)", False),
+        (f"self.c = nn.Conv2d(4, 4, 3); self.c.weight.data = {SOBEL} -- self.c(x)", False),
+        (f"self.c = nn.Conv2d(4, 4, 3); self.c.weight.data.copy_({SOBEL}) -- self.c(x)", False),
+        ("k = torch.zeros(4, 1, 3, 3); k[:, :, 0, 0] = 1; F.conv2d(x, k, groups=4)", False),
+        ("F.conv2d(x, torch.ones(4, 4, 3, 3) / 9)", True),
+        ("F.conv2d(x, torch.tensor([[1., 2], [2, 1]]).expand(4, 4, 2, 2))", True),
+        ("self.c = nn.Conv2d(4, 4, 3); self.c.weight.data.normal_(0, 0.1) -- self.c(x)", True),
+        ("F.avg_pool2d(x * torch.ones(x.shape[2:]).tril(), 3)", False),
+        ("F.avg_pool2d(x.masked_fill(torch.ones(x.shape[2:]).tril() > 0, 0), 3)", False),
+        ("self.s = torch.rand(4, 1, 1) - 2 -- F.avg_pool2d(x * self.s, 3)", True),
+    ],
+)
+@readers
+def test_a_field_through_a_constant_with_zeros_is_a_bound(line, exact, reader):
+    analysis = analysed(case := Case(line), reader)
+    assert case.worst(reader)[0] == "right"
+    assert analysis.receptive_field(analysis.outputs[0]).exact == exact
+
+
+@pytest.mark.parametrize("line", ["x[:, 4:]", "x + 1, F.relu(x[:, :, 5:] * 2)"])
+@readers
+def test_an_empty_result_is_no_error(line, reader):
+    words = [word for word, _ in Case(line).verdicts(reader)]
+    assert words[0] == "unknown"
+    assert set(words) <= {"unknown", "right"}
+
+
+def test_an_empty_slice_before_a_convolution_is_the_error():
+    analysis = analysed(Case(f"{CONV}self.c(F.relu(x[..., :-0]))"), "source")
+    assert [problem.code for problem in analysis.problems if problem.severity == "error"] == ["cropped_away"]
+
+
+@readers
+def test_products_of_constant_vectors_are_counted(reader):
+    case = Case("self.w, self.v = P(6, 3), P(3) -- x + torch.mv(self.w, self.v) + self.v.dot(self.v)")
+    assert analysed(case, reader).totals.macs == 6 * 3 + 3
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "x[:, : int(torch.tensor([3]))]",
+        "self.d = nn.ModuleDict(); k = self.d.keys(); self.d['a'] = nn.ReLU(); self.n = len(k) -- x[:, : self.n]",
+    ],
+)
+def test_small_habits(line):
+    assert Case(line).worst("source")[0] == "right"
