@@ -1,6 +1,7 @@
 """What is wrong with a network, or worth knowing about it."""
 
 from dataclasses import replace
+from itertools import chain
 
 from guiapp.advice.causes.errors import explained
 from guiapp.advice.problem import Problem
@@ -8,6 +9,7 @@ from guiapp.advice.warnings.silent import silent_faults
 from guiapp.core.inference import Inference
 from guiapp.core.notation import listed
 from guiapp.core.remarks import SEVERITY
+from guiapp.core.step import Step
 
 SEVERITIES = ("error", "warning", "note")
 # Tracing a cause walks up the network, so thousands of errors at once would take quadratic time.
@@ -36,15 +38,23 @@ def _with_repeats(first: Problem, *others: Problem) -> Problem:
     return replace(first, message=f"{first.message} Likewise at {listed([each.layer for each in others], most=3)}.")
 
 
+def _said_by(step: Step) -> list[Problem] | None:
+    """What a layer's rule and its reader have to say."""
+    name, notices, remarks = step.layer.name, step.outcome.notices if step.outcome else (), step.layer.remarks
+    if not (notices or remarks):
+        return None
+    problems = [Problem.of(name, notice) for notice in notices]
+    return problems + [
+        Problem(name, SEVERITY[code], code, message, name) for code, message in remarks if SEVERITY[code]
+    ]
+
+
 def every_problem(analysis: Inference) -> list[Problem]:
     problems = [
         explained(analysis, analysis.steps[name], error, trace=number < MAX_TRACED_ERRORS)
         for number, (name, error) in enumerate(analysis.errors.items())
     ]
-    for name, step in analysis.steps.items():
-        if step.outcome and step.outcome.notices:
-            problems += [Problem.of(name, notice) for notice in step.outcome.notices]
-        problems += [Problem(name, SEVERITY[code], code, message, name) for code, message in step.layer.remarks]
+    problems += chain.from_iterable(filter(None, analysis.each(_said_by)))
     problems += silent_faults(analysis)
     positions = analysis.network.positions
     return sorted(problems, key=lambda problem: (SEVERITIES.index(problem.severity), positions[problem.layer]))

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeVar
 
 from guiapp.core.displayed import Displayed
 from guiapp.core.errors import FieldUnavailable, ShapeError, quoted, suggestion
@@ -15,7 +15,7 @@ from guiapp.core.field.reach import Reach, look_ahead, measure, narrowest
 from guiapp.core.field.trace import ReceptiveField, Trace, cells_read, units_affected
 from guiapp.core.field.working import field_working, jump_working
 from guiapp.core.formula import Explanation, Worked
-from guiapp.core.layer import Layer, Outcome
+from guiapp.core.layer import Layer
 from guiapp.core.layers.source import Input
 from guiapp.core.memo import Memo, memo_for
 from guiapp.core.network import Network
@@ -25,10 +25,12 @@ from guiapp.core.running import pass_over
 from guiapp.core.runtimes import RUNTIMES
 from guiapp.core.runtimes.base import Runtime
 from guiapp.core.settings import Choice
-from guiapp.core.sizes import UNKNOWN, PlainSize, Shape, plain, total
+from guiapp.core.sizes import UNKNOWN, PlainSize, Shape, Size, plain, total
 from guiapp.core.step import Step
 from guiapp.core.structure.tree import Tree
 from guiapp.core.window import SPAN
+
+T = TypeVar("T")
 
 
 def run(network: Network, runtime: Runtime, known: dict[str, Step]) -> dict[str, Step]:
@@ -215,11 +217,25 @@ class Totals(NamedTuple):
     """False if something is left out: layers that do not fit or were not read, or what an opaque layer costs."""
 
 
+def _counted(step: Step) -> tuple[Size, Size, Size, bool]:
+    """What a step adds to the totals."""
+    layer, outcome = step.layer, step.outcome
+    if not (step.tensor and outcome):
+        return 0, 0, 0, False
+    complete = not (layer.remarks and any(code in (*INCOMPLETE, "uncounted_macs") for code, _ in layer.remarks))
+    params, macs = costs = outcome.params, outcome.macs
+    if layer.type == "opaque" and UNKNOWN in costs:
+        params, macs = (0 if cost is UNKNOWN else cost for cost in costs)
+        complete = False
+    return (params, macs, step.tensor.memory, complete) if layer.enabled else (0, 0, 0, complete)
+
+
 class Inference:
     def __init__(self, network: Network, runtime: Runtime, steps: dict[str, Step], memo: Memo | None = None) -> None:
         self.network = network
         self.runtime = runtime
         self.steps = steps
+        self.memo = memo or Memo()
         self._known_reaches = memo.reaches if memo else {}
         self._known_local_reaches = memo.local_reaches if memo else {}
 
@@ -252,6 +268,14 @@ class Inference:
         if step is None:
             raise KeyError(f"There is no layer {quoted(name)}.{suggestion(name, list(self.steps)[:2000])}")
         return LayerResult(self, step)
+
+    def each(self, function: Callable[[Step], T]) -> list[T]:
+        """A function of the step alone, for every step. After an edit it is called only for the steps that changed."""
+        return self.memo.each(function, self._step_list)
+
+    @cached_property
+    def _step_list(self) -> list[Step]:
+        return list(self.steps.values())
 
     @cached_property
     def _aliases(self) -> dict[str, Step]:
@@ -296,24 +320,8 @@ class Inference:
 
     @cached_property
     def totals(self) -> Totals:
-        lacking = (*INCOMPLETE, "uncounted_macs")
-        complete = not any(code in lacking for step in self.steps.values() for code, _ in step.layer.remarks)
-        outcomes: list[Outcome] = []
-        for step in self.steps.values():
-            if not (step.tensor and (outcome := step.outcome)):
-                complete = False
-            elif step.layer.type == "opaque" and UNKNOWN in (costs := (outcome.params, outcome.macs)):
-                params, macs = (0 if cost is UNKNOWN else cost for cost in costs)
-                outcomes.append(outcome._replace(params=params, macs=macs))
-                complete = False
-            elif step.layer.enabled:
-                outcomes.append(outcome)
-        return Totals(
-            plain(total([outcome.params for outcome in outcomes])),
-            plain(total([outcome.macs for outcome in outcomes])),
-            plain(total([outcome.tensor.memory for outcome in outcomes])),
-            complete,
-        )
+        params, macs, memory, complete = zip(*self.each(_counted), strict=True)
+        return Totals(plain(total(params)), plain(total(macs)), plain(total(memory)), all(complete))
 
     def receptive_field(self, layer: str, at: Sequence[int] | None = None, local: bool = False) -> ReceptiveField:
         """The cells that the unit at `at` depends on; by default the central unit. Raises FieldUnavailable.

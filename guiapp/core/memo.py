@@ -4,14 +4,20 @@ An edit leaves most layers and their inputs as they were, so most results still 
 is replaced whole, and is used only after a check that it came from the very same layer and inputs.
 """
 
+from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
+from guiapp.core.collector import collector_paused
 from guiapp.core.field.reach import KnownReach
 from guiapp.core.network import Lineage, Network
 from guiapp.core.running import Pass
 from guiapp.core.step import Step
+from guiapp.core.structure.wiring import replaced
+
+T = TypeVar("T")
 
 
 @dataclass
@@ -22,6 +28,28 @@ class Memo:
     reaches: dict[str, KnownReach] = field(default_factory=dict)
     local_reaches: dict[str, KnownReach] = field(default_factory=dict)
     latest: Pass | None = None
+    calls: dict[Callable[..., Any], tuple[Any, Any]] = field(default_factory=dict)
+    """What each function was last given, and what came of it."""
+
+    @collector_paused()
+    def each(self, function: Callable[[Step], T], steps: list[Step]) -> list[T]:
+        """The function of every step. It is called only for those that it did not get in the same place last time."""
+        before, known = self.calls.get(function) or ((), ())
+        if len(before) == len(steps):
+            values = list(known)
+            for index in replaced(before, steps):
+                values[index] = function(steps[index])
+        else:
+            values = list(map(function, steps))
+        self.calls[function] = steps, values
+        return values
+
+    def call(self, function: Callable[..., T], *arguments: object) -> T:
+        """The very same result as last time, if the arguments are equal."""
+        entry = self.calls.get(function)
+        result: T = entry[1] if entry and entry[0] == arguments else function(*arguments)
+        self.calls[function] = arguments, result
+        return result
 
     def copy(self) -> "Memo":
         return replace(self, **{key: copy(held) for key, held in vars(self).items()})

@@ -39,6 +39,8 @@ SEVERITY = {
     "uncounted_macs": "note",
     "assumed": "note",
     "unused_parameters": "note",
+    # Shapes, counts and fields hold, but the layer does not say all that the model computes. Only exports speak of it.
+    "other_values": "",
 }
 INCOMPLETE = ("not_followed", "left_out")
 """The remarks which say that the network lacks some of what its model does."""

@@ -83,7 +83,8 @@ def pass_over(network: Network, runtime: Runtime, known: dict[str, Step], earlie
     for index, layer in enumerate(layers):
         step = apply(layer)
         if not step.sources:
-            leading.update(each.name for each in layers[index : index + 1 + _LOOK_AHEAD])
+            near = layers[index + 1 : index + 1 + _LOOK_AHEAD]
+            leading.update([layer.name], (each.name for each in near if isinstance(each, Permute)))
             heads.meet(step)
         elif behind and not behind.keys().isdisjoint(layer.inputs + layer.references):
             leading.add(layer.name)

@@ -126,6 +126,8 @@ def product(sizes: Iterable[Size]) -> Size:
 
 def total(sizes: Sequence[Size]) -> Size:
     """The sum of many sizes, in one pass."""
+    if Expr not in map(type, sizes):
+        return sum(sizes)
     varying = [size for size in sizes if not isinstance(size, int)]
     constant = sum(size for size in sizes if isinstance(size, int))
     if any(size is UNKNOWN for size in varying):

@@ -13,8 +13,8 @@ from guiapp.core.step import Step
 
 
 def sees_future(analysis: Inference) -> Iterator[Problem]:
-    reach = analysis.reaches.get(analysis.network.first_input.name)
-    if reach is None or len(reach.axes) != 1:
+    root = analysis.steps[analysis.network.first_input.name].tensor
+    if root is None or len(root.spatial) != 1:
         return
     steps = [step for name, step in analysis.steps.items() if name in analysis.reaches and step.layer.enabled]
     causal = any(_is_causal(analysis, step) for step in steps)

@@ -22,10 +22,10 @@ def accidental_broadcast(analysis: Inference, step: Step) -> Problem | None:
     for index in sorted(range(len(step.inputs)), key=lambda index: len(step.inputs[index].dims)):
         name, tensor = step.sources[index], step.inputs[index]
         lead = len(out.dims) - len(tensor.dims)
+        if tensor.dims == out.dims or not tensor.dims or not (lead or additive) or not _is_data(analysis, name):
+            continue
         partner = max((i for i in range(len(step.inputs)) if i != index), key=lambda i: len(step.inputs[i].dims))
         other, shown = step.inputs[partner], show_shape(tensor.dims)
-        if tensor.dims == out.dims or not tensor.dims or not _is_data(analysis, name):
-            continue
         if lead:
             has_batch = tensor.dims[0] == other.dims[0] and (len(tensor.dims) > 1 or tensor.dims[0] != 1)
             source = origin(analysis, name, -1)
@@ -37,7 +37,7 @@ def accidental_broadcast(analysis: Inference, step: Step) -> Problem | None:
             setting = first_setting(source, ("keep_axes", "shape", "axes"))
         else:
             stretched = [axis for axis in range(1, len(out.dims)) if tensor.dims[axis] == 1 != out.dims[axis]]
-            if not stretched or not additive:
+            if not stretched:
                 continue
             axis = stretched[0]
             source = origin(analysis, name, axis)

@@ -46,6 +46,8 @@ def _changed_batches(analysis: Inference, changers: list[Step]) -> Iterator[Prob
     blamed: dict[str, str] = {}
     restored: set[str] = set()
     for name, step in analysis.steps.items():
+        if name not in names and blamed.keys().isdisjoint(step.sources):
+            continue
         culprits = [blamed[source] for source in step.sources if source in blamed]
         if culprits and step.tensor and step.tensor.dims[:1] == (batch,) and (batch is not UNKNOWN or name in names):
             restored.update(culprits)

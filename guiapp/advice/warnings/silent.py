@@ -1,7 +1,8 @@
 """Faults that no framework reports, and facts worth a note. All of it runs on every keystroke."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache, partial
+from typing import TypeAlias
 
 from guiapp.advice.causes.layouts import looks_swapped, swapped
 from guiapp.advice.problem import Problem
@@ -12,46 +13,62 @@ from guiapp.advice.warnings.gridding import gridding
 from guiapp.advice.warnings.merges import accidental_broadcast, middles_of, off_centre
 from guiapp.advice.warnings.reshapes import reshape_faults
 from guiapp.core.inference import Inference
+from guiapp.core.layer import Notice
 from guiapp.core.layers.borders import Pad
 from guiapp.core.links.link import IDENTITY
 from guiapp.core.notation import plural, show_per_axis, show_shape
 from guiapp.core.sizes import below
 from guiapp.core.step import Step
 
+_Course: TypeAlias = tuple[str, tuple[str, ...], bool]
+"""A step's name, its sources, and whether it leaves the centre of a field where it is."""
+_Noticed: TypeAlias = tuple[Step, tuple[Notice, ...]]
 
-def silent_faults(analysis: Inference) -> Iterator[Problem]:
-    windowed, dilated, reshapes = [], [], []
+
+def _traits(step: Step) -> tuple[_Course | None, Step | None, Step | None, Step | None, _Noticed | None]:
+    """Its course; the step itself if it has a window, if that is dilated, and if it reshapes; its window's faults."""
+    if step.outcome is None or step.tensor is None:
+        return None, None, None, None, None
+    layer, sources = step.layer, step.sources
+    if windows := step.outcome.windows:
+        reads_zeros = layer.convolves and getattr(layer, "padding_mode", "zeros") == "zeros"
+        notices, centred, dilated = check_windows(windows, layer.transposed, reads_zeros)
+        course = layer.name, sources[:1], centred
+        return course, step, step if dilated else None, None, (step, notices) if notices else None
+    centred = layer.type == "concat" or step.links.count(IDENTITY) == len(sources) > 0
+    reshapes = layer.family == "shape" and len(sources) < 2 and layer.enabled and not layer.implicit
+    return (layer.name, sources, centred), None, None, step if reshapes else None, None
+
+
+def _uneven_joins(courses: Iterable[_Course | None]) -> list[str]:
+    """The layers that join branches which need not line up."""
     # The latest layer that may have moved the centre of each one's field. Branches that share it line up.
     movers: dict[str, str] = {}
-    middles = cache(partial(middles_of, analysis))
-    for name, step in analysis.steps.items():
-        if step.outcome is None or step.tensor is None:
-            continue
-        layer, sources = step.layer, step.sources
-        if windows := step.outcome.windows:
-            reads_zeros = layer.convolves and getattr(layer, "padding_mode", "zeros") == "zeros"
-            check = check_windows(windows, layer.transposed, reads_zeros)
-            windowed.append(step)
-            if check.dilated:
-                dilated.append(step)
-            for notice in check.notices:
-                if notice.code != "unread_border" or not _spares_only_padding(analysis, step):
-                    yield Problem.of(name, notice)
-            centred = check.centred
-        elif len(sources) > 1:
-            centred = layer.type == "concat" or step.links.count(IDENTITY) == len(sources)
-            centred = centred and all(movers[source] == movers[sources[0]] for source in reversed(sources))
-            if layer.family == "merge" and not centred:
-                found = accidental_broadcast(analysis, step)
-                if not found and len(set(map(middles, sources))) > 1:
-                    found = off_centre(analysis, step)
-                if found:
-                    yield found
-        else:
-            centred = step.links == (IDENTITY,)
-            if layer.family == "shape" and layer.enabled and not layer.implicit:
-                reshapes.append(step)
+    found = []
+    for name, sources, centred in filter(None, courses):
+        if len(sources) > 1:
+            centred = centred and movers[sources[0]] == movers[sources[-1]]
+            if not (centred := centred and len(set(map(movers.__getitem__, sources))) == 1):
+                found.append(name)
         movers[name] = movers[sources[0]] if centred else name
+    return found
+
+
+def silent_faults(analysis: Inference) -> Iterator[Problem]:
+    courses, *columns, noticed = zip(*analysis.each(_traits), strict=True)
+    windowed, dilated, reshapes = (list(filter(None, column)) for column in columns)
+    for step, notices in filter(None, noticed):
+        for notice in notices:
+            if notice.code != "unread_border" or not _spares_only_padding(analysis, step):
+                yield Problem.of(step.layer.name, notice)
+    middles = cache(partial(middles_of, analysis))
+    for step in map(analysis.steps.__getitem__, analysis.memo.call(_uneven_joins, courses)):
+        if step.layer.family == "merge":
+            found = accidental_broadcast(analysis, step)
+            if not found and len(set(map(middles, step.sources))) > 1:
+                found = off_centre(analysis, step)
+            if found:
+                yield found
     if reshapes:
         yield from reshape_faults(analysis, reshapes)
     if windowed:

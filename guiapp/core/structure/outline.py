@@ -12,6 +12,7 @@ from guiapp.core.layer import Layer
 from guiapp.core.notation import plural
 from guiapp.core.sizes import PlainSize
 from guiapp.core.structure.entries import Use
+from guiapp.core.structure.plan import Part
 from guiapp.core.structure.tree import Child, Group, members_of, runs
 from guiapp.core.structure.unfolding import Site
 
@@ -31,20 +32,20 @@ class Run(Group):
 
     def __init__(self, analysis: Inference, groups: Sequence[Group]) -> None:
         first, last = groups[0], groups[-1]
-        super().__init__(analysis, f"{first.name} … {last.label}", groups)
-        self.groups = tuple(groups)
+        super().__init__(analysis, Part(f"{first.name} … {last.label}", [group.part for group in groups]))
+        self.children = self.groups = tuple(groups)
         end = last.label.removeprefix(re.split(r"\d", first.label)[0])
         self.label = f"{_telling(first.label, first.name)}–{end if end[:1].isdigit() else last.label}"
         self.parent, self.depth = first.parent, first.depth
         self.block = first.block if all(group.block == first.block for group in groups) else None
-        self._output, self.copies = last.output, len(groups)
+        self.part.output, self.copies = last.output, len(groups)
 
 
 class EmptyUse(Group):
     """A use that is switched off or repeated 0 times. It has no layers, and so no place in the tree."""
 
     def __init__(self, analysis: Inference, path: str, use: Use, position: int) -> None:
-        super().__init__(analysis, path, ())
+        super().__init__(analysis, Part(path, ()))
         self.use, self.position = use, position
         self.label, self.block, self.copies = use.name, use.block, int(not use.enabled)
 
@@ -68,30 +69,42 @@ def outline(
     lines: list[OutlineRow] = []
     empty, positions = _empty_uses(analysis), analysis.network.positions
 
-    def add(children: Sequence[Child], parent: Group | None, depth: int, around: tuple[str, ...]) -> None:
-        prefixes = (f"{parent.path}.", *around) if parent else ()
+    def listed(children: Sequence[Child], parent: Group | None) -> Iterator[Child]:
         if uses := empty.pop(parent.path if parent else "", None):
             children = sorted(
                 [*uses, *children], key=lambda c: c.position if isinstance(c, EmptyUse) else positions[members_of(c)[0]]
             )
         # The row of a repeat says "× 6" already, and was opened to see the six.
-        folded_here = sum(isinstance(child, Group) and child.name in folded for child in children)
+        folded_here = sum([child.name in folded for child in children if not isinstance(child, str)])
         if folded_here >= _SHORTEST_RUN and not (parent and parent.copies > 1):
             children = _with_runs(analysis, children, lambda group: group.name in folded and group.name not in apart)
+        return iter(children)
+
+    # For each open group: the rest of its children, and the paths of the groups around them, the nearest first.
+    pending: list[tuple[Iterator[Child], tuple[str, ...]]] = [(listed(analysis.blocks.children, None), ())]
+    while pending:
+        (children, prefixes), depth = pending[-1], len(pending) - 1
         for child in children:
             if isinstance(child, str):
                 if not shows or shows(child):
-                    # A use may name a layer as if it lay further out.
-                    label = next((child.removeprefix(p) for p in prefixes if child.startswith(p)), child)
-                    lines.append(OutlineRow(child, _telling(label or child, child), depth))
+                    lines.append(OutlineRow(child, _label(child, prefixes), depth))
             elif not shows or not child.members or any(map(shows, child.members)):
                 is_open = type(child) is Group and child.name not in folded
                 lines.append(OutlineRow(child, _telling(child.label, child.name), depth, is_open))
                 if is_open:
-                    add(child.children, child, depth + 1, prefixes)
-
-    add(analysis.blocks.children, None, 0, ())
+                    pending.append((listed(child.children, child), (f"{child.path}.", *prefixes)))
+                    break
+        else:
+            pending.pop()
     return lines
+
+
+def _label(name: str, prefixes: tuple[str, ...]) -> str:
+    # A use may name a layer as if it lay further out.
+    for prefix in prefixes:
+        if name.startswith(prefix):
+            return _telling(name[len(prefix) :] or name, name)
+    return name
 
 
 def _telling(label: str, name: str) -> str:

@@ -5,65 +5,60 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import groupby, pairwise, takewhile
+from itertools import groupby, pairwise
 from typing import TYPE_CHECKING, TypeAlias
 
 from guiapp.core.errors import quoted, suggestion
-from guiapp.core.layer import Layer
+from guiapp.core.layer import Outcome
 from guiapp.core.sizes import PlainSize, Shape, plain, total
+from guiapp.core.structure.plan import Part, Plan, member_of, written_in
 
 if TYPE_CHECKING:
     from guiapp.core.inference import Inference
-    from guiapp.core.network import Network
 
 # A child is a group, or the name of a layer.
 Child: TypeAlias = "Group | str"
-Path: TypeAlias = tuple[str, ...]
-# Modules that lie deeper than this stay with their parent.
-_DEEPEST = 32
 
 
 class Group:
     """Layers that follow each other and belong together. Results are None where a member has none."""
 
-    def __init__(self, analysis: Inference, path: str, children: Iterable[Child]) -> None:
-        self._analysis = analysis
-        self.path = path
-        """The dotted path of the module or the use."""
-        self.name = path
-        """Unique among groups: the path, with `#1`, `#2`, ... where a module runs more than once."""
-        self.label = path
-        """The name without its parent's path."""
-        self.children = tuple(children)
-        self.parent: str | None = None
-        self.depth = 0
-        self._output: str | None = None
-        self.block: str | None = None
-        """The block that this is a use of."""
+    def __init__(self, analysis: Inference, part: Part) -> None:
+        self._analysis, self.part = analysis, part
+        self.path, self.name, self.label, self.block = part.path, part.name, part.label, part.block
+        self.parent, self.depth, self.members = part.parent, part.depth, part.members
 
     def __repr__(self) -> str:
         return f"<group {self.name!r}: {self.shape}>"
 
     def under(self, analysis: Inference) -> Group:
         """The same layers with the results of another analysis, which must have them all."""
-        group = Group(analysis, self.path, self.members)
-        group.name, group.label, group._output = self.name, self.label, self._output
-        return group
+        part = Part(self.path, self.members)
+        part.name, part.label, part.output = self.name, self.label, self.part.output
+        return Group(analysis, part)
 
     @cached_property
-    def members(self) -> tuple[str, ...]:
-        """All its layers, in list order."""
-        return tuple([name for child in self.children for name in members_of(child)])
+    def children(self) -> tuple[Child, ...]:
+        return _with_results(self._analysis, self.part.children)
 
     @property
     def output(self) -> str:
-        return self._output or self.members[-1]
+        return self.part.output or self.members[-1]
 
-    @cached_property
+    @property
     def inputs(self) -> tuple[str, ...]:
         """The layers outside that it reads."""
-        inside, steps = set(self.members), self._analysis.steps
-        return tuple({source: None for name in self.members for source in steps[name].sources if source not in inside})
+        if self.part.inputs is None:
+            inside, steps = set(self.members), self._analysis.steps
+            read = {source: None for name in self.members for source in steps[name].sources if source not in inside}
+            self.part.inputs = tuple(read)
+        return self.part.inputs
+
+    @property
+    def types(self) -> tuple[str, ...]:
+        if self.part.types is None:
+            self.part.types = tuple([self._analysis.steps[name].layer.type for name in self.members])
+        return self.part.types
 
     @property
     def shape(self) -> Shape | None:
@@ -76,11 +71,13 @@ class Group:
 
     @cached_property
     def params(self) -> PlainSize:
-        return self._sum("params")
+        outcomes = self._outcomes
+        return None if outcomes is None else plain(total([outcome.params for outcome in outcomes]))
 
     @cached_property
     def macs(self) -> PlainSize:
-        return self._sum("macs")
+        outcomes = self._outcomes
+        return None if outcomes is None else plain(total([outcome.macs for outcome in outcomes]))
 
     @cached_property
     def memory(self) -> PlainSize:
@@ -89,29 +86,35 @@ class Group:
         sizes = [step.tensor.memory * step.layer.enabled for step in steps if step.tensor]
         return plain(total(sizes)) if len(sizes) == len(steps) else None
 
-    def _sum(self, cost: str) -> PlainSize:
-        steps = [self._analysis.steps[name] for name in self.members]
-        return plain(total([getattr(step.outcome, cost) for step in steps])) if all(s.tensor for s in steps) else None
+    @cached_property
+    def _outcomes(self) -> list[Outcome] | None:
+        steps = map(self._analysis.steps.__getitem__, self.members)
+        outcomes = [outcome for step in steps if step.tensor and (outcome := step.outcome)]
+        return outcomes if len(outcomes) == len(self.members) else None
 
     @cached_property
     def copies(self) -> int:
         """The 6 of "× 6": how many children it has if they are a repeat or a numbered stage of blocks, else 1."""
-        groups = [child for child in self.children if isinstance(child, Group)]
-        if len(groups) < len(self.children):
+        part = self.part
+        if str in map(type, part.children):
             return 1
+        if part.is_stage is None:
+            part.is_stage = self._is_stage([child for child in self.children if isinstance(child, Group)])
+        return len(part.children) if part.is_stage or len(runs(self.children)) == 1 else 1
+
+    def _is_stage(self, groups: list[Group]) -> bool:
         if self.block and all(group.block == self.block and group.label.isdigit() for group in groups):
-            return len(groups)
+            return True
         # The first of a stage often differs, by a shortcut that changes the size.
         rest = {group.types for group in groups[1:]}
         numbered = all(group.label[-1:].isdigit() for group in groups)
         alike = len(rest) == 1 and numbered and not Counter(groups[1].types) - Counter(groups[0].types)
         # Branches side by side, each at its own resolution, are no stage.
-        alike = alike and all(not set(b.inputs).isdisjoint(a.members) for a, b in pairwise(groups))
-        return len(groups) if alike or len(runs(groups)) == 1 else 1
+        return alike and all(not set(b.inputs).isdisjoint(a.members) for a, b in pairwise(groups))
 
-    @cached_property
-    def types(self) -> tuple[str, ...]:
-        return tuple([self._analysis.steps[name].layer.type for name in self.members])
+
+def _with_results(analysis: Inference, children: Iterable[Part | str]) -> tuple[Child, ...]:
+    return tuple([child if isinstance(child, str) else Group(analysis, child) for child in children])
 
 
 def members_of(child: Child) -> tuple[str, ...]:
@@ -133,105 +136,38 @@ class Tree(Mapping[str, Group]):
 
     def __init__(self, analysis: Inference) -> None:
         self._analysis = analysis
-        self._paths = _paths(analysis.network)
-        unfolding = analysis.network.unfolding if analysis.network.structure else None
-        self._uses = {path: site.use.block for path, site in unfolding.sites.items()} if unfolding else {}
-        if unfolding:
-            # The only copy of a repeat is no group of its own.
-            copies = (copy for site in unfolding.sites.values() if len(site.copies) > 1 for copy in site.copies)
-            self._uses |= {copy.path: copy.use.block for copy in copies if copy.use}
-        self.children: tuple[Child, ...] = tuple(self._grouped(list(self._paths), 0))
-        """The top level."""
+        self.plan = analysis.memo.call(Plan, analysis.each(member_of), *written_in(analysis.network))
+        """The very same object after an edit that leaves the groups, the layers' types and what they read alone."""
         self._groups: dict[str, Group] = {}
-        self._parents: dict[str, Group] = {}
-        groups = list(descend(self.children))
-        calls, seen = Counter(group.path for group in groups), Counter[str]()
-        for group in groups:
-            while (calls[group.path] > 1 and group.name == group.path) or group.name in self._groups:
-                seen[group.path] += 1
-                group.name = group.label = f"{group.path}#{seen[group.path]}"
-            self._groups[group.name] = group
-        for group in groups:
-            if unfolding and (block := self._uses.get(group.path)):
-                site = unfolding.sites.get(group.path)
-                last = site.copies[-1] if site else unfolding.instances[f"{group.path}."]
-                group.block, group._output = block, last.output
-            for child in group.children:
-                if isinstance(child, str):
-                    self._parents[child] = group
-                else:
-                    child.parent, child.depth = group.name, group.depth + 1
-                    child.label = child.name.removeprefix(f"{group.path}.")
+        """Those that have been asked for, and their siblings."""
 
-    def _grouped(self, names: list[str], level: int) -> Iterator[Child]:
-        paths = self._paths
-        for part, run in groupby(names, lambda name: paths[name][level : level + 1]):
-            members = list(run)
-            if not part or (len(members) == 1 and not self._uses):
-                yield from members
-                continue
-            children = list(self._grouped(members, level + 1))
-            path = ".".join(paths[members[0]][: level + 1])
-            if path in self._uses:
-                if len(children) == 1 and isinstance(only := children[0], Group) and only.path == f"{path}.0":
-                    children = list(only.children)
-                yield Group(self._analysis, path, children)
-                continue
-            for call in self._calls(children):
-                yield from call if len(call) == 1 else [Group(self._analysis, path, call)]
-
-    def _calls(self, children: list[Child]) -> list[list[Child]]:
-        """A module that runs twice in a row shows as the same modules over again, with their weights tied."""
-        steps = self._analysis.steps
-        if not any(steps[name].layer.tied for child in children for name in members_of(child)):
-            return [children]
-        keys = [(self._paths[c], steps[c].layer.type) if isinstance(c, str) else (c.path, c.types) for c in children]
-        for size in range(1, len(keys) // 2 + 1):
-            if len(keys) % size == 0 and keys[size:] == keys[:-size]:
-                return [children[start : start + size] for start in range(0, len(keys), size)]
-        return [children]
+    @cached_property
+    def children(self) -> tuple[Child, ...]:
+        """The top level."""
+        return _with_results(self._analysis, self.plan.children)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._groups)
+        return iter(self.plan.parts)
 
     def __len__(self) -> int:
-        return len(self._groups)
+        return len(self.plan.parts)
 
     def __getitem__(self, name: str) -> Group:
         if name in self._groups:
             return self._groups[name]
+        if part := self.plan.parts.get(name):
+            siblings = self[part.parent].children if part.parent else self.children
+            self._groups.update({child.name: child for child in siblings if isinstance(child, Group)})
+            return self._groups[name]
         start = f"{name}."
-        if members := [layer for layer, path in self._paths.items() if f"{'.'.join(path)}.".startswith(start)]:
-            return Group(self._analysis, name, members)
-        raise KeyError(f"There is no block or module {quoted(name)}.{suggestion(name, list(self._groups)[:2000])}")
+        if members := [layer for layer, path in self.plan.paths.items() if f"{'.'.join(path)}.".startswith(start)]:
+            return Group(self._analysis, Part(name, members))
+        raise KeyError(f"There is no block or module {quoted(name)}.{suggestion(name, list(self)[:2000])}")
 
     def ancestors(self, child: Child) -> tuple[Group, ...]:
         """The groups around a layer or a group, the outermost first."""
-        group = self._parents.get(child) if isinstance(child, str) else self._groups.get(child.parent or "")
-        return (*self.ancestors(group), group) if group else ()
-
-
-def _paths(network: Network) -> dict[str, Path]:
-    origins = network.unfolding.origins if network.structure else {}
-    paths: dict[str, Path] = {}
-    for layer in network.layers:
-        if origins and (origin := origins[layer.name]).instance.parent:
-            parts = (origin.instance.prefix + origin.entry.name).split(".")[:-1]
-        else:
-            parts = layer.module.split(".") if layer.module else layer.name.split(".")[:-1] if layer.inputs else []
-        paths[layer.name] = tuple(filter(None, parts[:_DEEPEST]))
-    # A layer that someone added in the middle of a module does not cut that in two.
-    runs = [list(run) for _, run in groupby(network.layers, lambda layer: not paths[layer.name] and _is_added(layer))]
-    for before, run, after in zip(runs, runs[1:], runs[2:], strict=False):
-        if not paths[run[0].name] and _is_added(run[0]) and not after[0].tied:
-            pairs = zip(paths[before[-1].name], paths[after[0].name], strict=False)
-            shared = tuple(first for first, _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
-            paths.update((layer.name, shared) for layer in run)
-    return paths
-
-
-def _is_added(layer: Layer) -> bool:
-    return bool(layer.inputs) and not (layer.aliases or layer.line)
+        name = self.plan.parents.get(child) if isinstance(child, str) else child.parent
+        return (*self.ancestors(group := self[name]), group) if name and name in self.plan.parts else ()
 
 
 def descend(children: Iterable[Child]) -> Iterator[Group]:
