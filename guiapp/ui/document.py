@@ -21,6 +21,7 @@ from guiapp.core.structure.folding import ROWS_ON_A_SCREEN, folded_to_rows
 from guiapp.draw.theme import LIGHT, Theme
 
 UNDO_STEPS = 1000
+_MOST_LAYERS_COMPARED_AT_ONCE = 300
 HIDDEN = "Hidden until you answer"
 
 
@@ -64,6 +65,8 @@ class Document(QObject):
     unit_changed = Signal()
     folding_changed = Signal()
     """A group was folded or unfolded. Groups that come and go with an edit are told by `changed`."""
+    compared = Signal()
+    """`is_comparing` has ended."""
     replaced = Signal()
     """Another network was opened."""
     refused = Signal(str)
@@ -92,6 +95,7 @@ class Document(QObject):
         """The layers that the latest save in an editor changed or added, until the next edit."""
         self.unit: tuple[int, ...] | None = None
         """The chosen unit of the current layer. None is the central one."""
+        self._prepared: Analysis | None = None
         self.analysis: Analysis = self.analyse(network)
         """What views show: the analysis of the network, or of a preview."""
         self._state = _State(network, (default_layer(self.analysis),))
@@ -167,8 +171,15 @@ class Document(QObject):
             self._changes = Changes(self.baseline, self.analysis)
         return self._changes
 
+    @property
+    def is_comparing(self) -> bool:
+        """Whether layers are still to be matched with the baseline's, and that takes too long to wait for."""
+        if not (changes := self.changes) or "differences" in vars(changes):
+            return False
+        return max(len(self.analysis), len(changes.baseline.analysis)) > _MOST_LAYERS_COMPARED_AT_ONCE
+
     def pin(self, network: Network, title: str, is_ancestor: bool) -> None:
-        self.baseline = Baseline(analyse(network), title, is_ancestor)
+        self.baseline = Baseline(self._true_analysis(network), title, is_ancestor)
         self.changed.emit()
 
     def unpin(self) -> None:
@@ -185,7 +196,7 @@ class Document(QObject):
 
     def open(self, network: Network, path: Path | None = None, origin: Path | None = None) -> None:
         """Start over with another network."""
-        self.analysis = self.analyse(network)
+        self.analysis, self._prepared = self.analyse(network), None
         self._state = _State(network, (default_layer(self.analysis),))
         self.path, self.origin = path, origin or path
         self.previous, self._preview, self.unit, self.traced = None, None, None, ()
@@ -240,7 +251,7 @@ class Document(QObject):
         self._update(current)
 
     def attempt(
-        self, text: str, edit: Callable[[], Network | tuple[Network, str | Sequence[str]]], run: Hashable = None
+        self, text: str, edit: Callable[[], Network | tuple[Network, str | Sequence[str] | None]], run: Hashable = None
     ) -> bool:
         """Apply what `edit` returns, a network and perhaps what to select, or say why it cannot be done."""
         try:
@@ -278,6 +289,12 @@ class Document(QObject):
         """Qt crashes if a step that holds the saved state is withdrawn."""
         if is_clean:
             self.end_run()
+
+    def neighbour(self, direction: int) -> Network:
+        """The network that an undo (-1) or a redo (1) would give."""
+        number = self.history.index() - (direction < 0)
+        step = self.history.command(number) if 0 <= number < self.history.count() else None
+        return (step.before if direction < 0 else step.after).network if isinstance(step, _Swap) else self.network
 
     def undo(self) -> None:
         self._travel(self.history.undo)
@@ -328,7 +345,17 @@ class Document(QObject):
 
     def analyse(self, network: Network) -> Analysis:
         """The window's one way to results, which it withholds while they are concealed."""
-        return _WithoutResults.of(network) if self.concealed else analyse(network)
+        return _WithoutResults.of(network) if self.concealed else self._true_analysis(network)
+
+    def _true_analysis(self, network: Network) -> Analysis:
+        prepared = self._prepared
+        return prepared if prepared is not None and prepared.network is network else analyse(network)
+
+    def prepare(self, network: Network) -> None:
+        """Work out what the views will ask of a network that is about to be shown. Any thread may call this."""
+        analysis = analyse(network)
+        _ = analysis.problems, analysis.local_reaches, analysis.reaches, analysis.blocks, analysis.totals
+        self._prepared = analysis
 
     def conceal(self, concealed: bool) -> None:
         if concealed != self.concealed:
@@ -347,7 +374,7 @@ class Document(QObject):
         if self._preview is None:
             self.previous = self.analysis
         self._preview, self.traced, self.changed_by_saving = None, (), saved
-        self.analysis = self.analyse(self.network)
+        self.analysis, self._prepared = self.analyse(self.network), None
         if self.current != formerly_current:
             self.unit = None
         self.changed.emit()

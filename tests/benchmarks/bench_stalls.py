@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QApplication, QFileDialog
 import guiapp
 from guiapp.ui import launch
 from guiapp.ui.widgets.idle_runner import IdleRunner
-from guiapp.ui.widgets.task import BackgroundTask
+from guiapp.ui.widgets.task import BackgroundTask, QuietTask
 from tests.benchmarks.networks import dense_stack, residual_stack
 from tests.benchmarks.timing import Comparison, textbook_redraw
 
@@ -28,7 +28,8 @@ def longest_stall(window, act):
     def tick():
         times.append(now := perf_counter())
         searches = any(each.is_busy and each.parent().isVisible() for each in window.findChildren(IdleRunner))
-        if not window.findChild(BackgroundTask) and now - start > (_LONGEST_WATCH if searches else _QUIET):
+        works = window.findChild(BackgroundTask) or any(each.is_busy for each in window.findChildren(QuietTask))
+        if not works and now - start > (_LONGEST_WATCH if searches else _QUIET):
             loop.quit()
 
     ticks.timeout.connect(tick)
@@ -62,7 +63,7 @@ def _actions(window, network, folder):
     yield "select", lambda: document.select([middle])
     yield "edit and recovery copy", edit
     yield "save", actions["Save"].trigger
-    yield "undo", document.undo
+    yield "undo", actions["undo"].trigger
     for action in ("Duplicate", "Delete"):
         yield f"{action.lower()} a layer", actions[action].trigger
     yield "find", lambda: window.list.search.setText("conv 60")

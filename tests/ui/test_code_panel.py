@@ -98,7 +98,9 @@ def test_a_long_network_catches_up_after_a_pause_but_copies_at_once(open_window,
     window.document.change("c200", "out_channels", 77)
     click(control(window, "Copy the code"))
     assert "nn.Conv2d(77, 4" in QApplication.clipboard().text()
+    assert view.is_stale
     qtbot.waitUntil(lambda: "nn.Conv2d(77, 4" in view.toPlainText())
+    assert not view.is_stale
 
 
 @pytest.mark.parametrize(

@@ -141,7 +141,13 @@ class FileCommands(QObject):
         """Read a network in the background, in place of any that is still being read."""
         if self.task:
             self.task.cancel()
-        self.task = BackgroundTask(self.window, f"Reading {what}", work)
+
+        def read_and_analyse(progress: Progress) -> T:
+            if isinstance(result := work(progress), Network):
+                self.document.prepare(result)
+            return result
+
+        self.task = BackgroundTask(self.window, f"Reading {what}", read_and_analyse)
         self.task.ended.connect(self._ended)
         self.task.done.connect(done)
         self.task.failed.connect(failed)

@@ -26,6 +26,7 @@ from guiapp.ui.form.form import Form
 from guiapp.ui.layer_list.commands import LayerCommands
 from guiapp.ui.layer_list.pane import LayerPane
 from guiapp.ui.widgets.controls import card, chain_tabs, column, literal
+from guiapp.ui.widgets.long_commands import LongCommands
 from guiapp.ui.widgets.style import apply_theme, icon
 from guiapp.ui.widgets.tabs import Tabs
 from guiapp.ui.widgets.task import BackgroundTask
@@ -49,13 +50,14 @@ class MainWindow(QMainWindow):
         self.document = Document(network, self)
         self.actions_by_name: dict[str, QAction] = {}
         self.menus = {title.replace("&", ""): self.menuBar().addMenu(title) for title in _MENUS}
+        self.commands = LongCommands(self.document, self)
         self.list = LayerPane(self.document)
         self.views = Tabs("Views")
         self.form = Form(self.document)
         self.panels = BottomPanel()
         self.status = StatusLine(self.document)
         self.files = FileCommands(self.document, self)
-        self.layers = LayerCommands(self.document, self.list.view)
+        self.layers = LayerCommands(self.commands, self.list.view)
         self.blocks = BlockCommands(self.layers, self)
         self.blocks.done.connect(self.status.say)
         self.variables = VariablesBar(self.document)
@@ -65,7 +67,7 @@ class MainWindow(QMainWindow):
         menus.add_edit_actions(self)
         menus.add_block_actions(self)
         named = self.actions_by_name
-        self.toolbar = Toolbar(self.document, named["add"], named["undo"], named["redo"], self.files.examples)
+        self.toolbar = Toolbar(self.commands, named["add"], named["undo"], named["redo"], self.files.examples)
         self._lay_out()
         for install in features:
             install(self)
@@ -141,6 +143,7 @@ class MainWindow(QMainWindow):
         return action
 
     def _run(self, slot: Callable[[], object], in_quiz: bool) -> None:
+        self.commands.finish()
         if self.document.concealed and not in_quiz:
             self.document.refused.emit("The results are hidden until you answer.")
         else:

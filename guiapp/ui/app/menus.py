@@ -65,8 +65,8 @@ def add_file_actions(window: MainWindow) -> None:
 
 def add_edit_actions(window: MainWindow) -> None:
     layers, add = window.layers, partial(window.add_action, in_quiz=True)
-    add("Edit", "&Undo", Keys.Undo, window.document.undo, name="undo")
-    add("Edit", "&Redo", Keys.Redo, window.document.redo, name="redo").setShortcuts(
+    add("Edit", "&Undo", Keys.Undo, window.commands.undo, name="undo")
+    add("Edit", "&Redo", Keys.Redo, window.commands.redo, name="redo").setShortcuts(
         [QKeySequence("Ctrl+Shift+Z"), QKeySequence("Ctrl+Y")]
     )
     in_list = [

@@ -6,7 +6,9 @@ Each window keeps a draft beside a lock that it holds. A draft whose lock can be
 import json
 import os
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from PySide6.QtCore import QLockFile, QObject, QStandardPaths, QTimer
 from PySide6.QtWidgets import QMessageBox, QWidget
@@ -15,6 +17,8 @@ from guiapp.core.network import Network
 from guiapp.formats.files import write_atomically
 from guiapp.ui.document import Document
 from guiapp.ui.widgets.controls import message_box
+from guiapp.ui.widgets.long_commands import MOST_LAYERS_AT_ONCE
+from guiapp.ui.widgets.task import QuietTask
 
 DRAFT_DELAY_MS = 1000
 
@@ -30,6 +34,16 @@ def _lock_of(draft: Path) -> QLockFile:
     return lock
 
 
+class _Draft(NamedTuple):
+    network: Network
+    path: Path | None
+    checksum: int | None
+
+    def encoded(self) -> bytes:
+        content = {"path": self.path and str(self.path), "checksum": self.checksum, "network": self.network.to_dict()}
+        return json.dumps(content).encode()
+
+
 class Recovery(QObject):
     def __init__(self, document: Document, window: QWidget) -> None:
         super().__init__(window)
@@ -38,7 +52,8 @@ class Recovery(QObject):
         self._lock = _lock_of(self.draft)
         self._written: Network | None = None
         self._timer = QTimer(self, singleShot=True, interval=DRAFT_DELAY_MS)
-        self._timer.timeout.connect(self.keep)
+        self._timer.timeout.connect(self._keep_in_time)
+        self._task = QuietTask(self)
         document.changed.connect(self._schedule)
         document.history.cleanChanged.connect(self._schedule)
 
@@ -46,29 +61,40 @@ class Recovery(QObject):
         if not self._timer.isActive():
             self._timer.start()
 
+    def _keep_in_time(self) -> None:
+        document = self.document
+        if len(document.network.layers) <= MOST_LAYERS_AT_ONCE or not document.is_modified:
+            self.keep()
+        elif self._task.is_busy:
+            self._timer.start()
+        elif document.network is not self._written:
+            draft = _Draft(document.network, document.path, document.checksum)
+            self._task.start(draft.encoded, partial(self._write, draft.network))
+
     def keep(self) -> bool:
         """Bring the draft up to date. Returns whether the work is safe."""
         document = self.document
+        self._task.stop()
         if not document.is_modified:
             self.discard()
         elif document.network is not self._written:
-            content = {
-                "path": document.path and str(document.path),
-                "checksum": document.checksum,
-                "network": document.network.to_dict(),
-            }
-            try:
-                self.draft.parent.mkdir(parents=True, exist_ok=True)
-                self._lock.tryLock(0)
-                write_atomically(self.draft, json.dumps(content).encode())
-            except OSError as error:
-                document.refused.emit(f"No recovery copy could be written: {error.strerror}.")
-                return False
-            self._written = document.network
+            return self._write(document.network, _Draft(document.network, document.path, document.checksum).encoded())
+        return True
+
+    def _write(self, network: Network, data: bytes) -> bool:
+        try:
+            self.draft.parent.mkdir(parents=True, exist_ok=True)
+            self._lock.tryLock(0)
+            write_atomically(self.draft, data)
+        except OSError as error:
+            self.document.refused.emit(f"No recovery copy could be written: {error.strerror}.")
+            return False
+        self._written = network
         return True
 
     def discard(self) -> None:
         self._timer.stop()
+        self._task.stop()
         self._written = None
         with suppress(OSError):
             self.draft.unlink()

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction
@@ -12,9 +13,9 @@ from guiapp.core.notation import parse_shape, show_shape
 from guiapp.core.runtimes import RUNTIMES
 from guiapp.core.sizes import Shape
 from guiapp.core.tensor import LAYOUTS
-from guiapp.ui.document import Document
 from guiapp.ui.widgets.controls import Chooser, TextBox, describe, label, mark_invalid, menu_button, row
 from guiapp.ui.widgets.document_view import DocumentView
+from guiapp.ui.widgets.long_commands import LongCommands
 from guiapp.ui.widgets.style import icon
 
 
@@ -28,8 +29,9 @@ def _with_named_batch(text: str) -> Shape | str:
 
 
 class Toolbar(DocumentView):
-    def __init__(self, document: Document, add: QAction, undo: QAction, redo: QAction, examples: QMenu) -> None:
-        super().__init__(document)
+    def __init__(self, commands: LongCommands, add: QAction, undo: QAction, redo: QAction, examples: QMenu) -> None:
+        super().__init__(document := commands.document)
+        self._commands = commands
         self.add = QToolButton()
         self.add.setText("+ Add layer")
         self.add.setProperty("role", "primary")
@@ -99,7 +101,16 @@ class Toolbar(DocumentView):
         self.refresh()
 
     def _set_layout(self, layout: str) -> None:
-        self.document.apply(replace(self.document.network, layout=layout), "Change layout")
+        self._change("Change layout", None, layout=layout)
 
     def _set_runtime(self, runtime: str) -> None:
-        self.document.apply(replace(self.document.network, runtime=runtime), "Change runtime", run="runtime")
+        self._change("Change runtime", "runtime", runtime=runtime)
+
+    def _change(self, text: str, run: str | None, **settings: Any) -> None:
+        self._commands.finish()
+        network = replace(self.document.network, **settings)
+        self._commands.edit(text, lambda: (network, None), lambda _: self.document.apply(network, text, run=run))
+        if task := self._commands.task:
+            # If it is cancelled, the box must not go on naming the new choice.
+            task.dialog.finished.connect(self.refresh)
+            task.dialog.canceled.connect(self.refresh)

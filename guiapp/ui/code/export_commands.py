@@ -9,7 +9,7 @@ from PySide6.QtCore import QFileInfo, QObject, QSettings
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QFileDialog
 
-from guiapp.formats.export import SUFFIXES, TITLES, ExportError, export, source_code
+from guiapp.formats.export import SUFFIXES, TITLES, ExportError, Source, export, source_code
 from guiapp.formats.export.names import identifier
 from guiapp.ui.widgets.controls import may_write, message_box
 from guiapp.ui.widgets.task import BackgroundTask
@@ -42,13 +42,16 @@ class ExportCommands(QObject):
         QSettings().setValue("code/language", language)
 
     def copy(self) -> None:
-        try:
-            source = source_code(self.window.document.analyse(self.window.document.network), self.language)
-        except ExportError as error:
-            self._failed(error)
-            return
-        QGuiApplication.clipboard().setText(source.text)
-        self.window.status.say(f"Copied the {TITLES[self.language]} code.")
+        document, language = self.window.document, self.language
+
+        def hand_over(source: Source) -> None:
+            QGuiApplication.clipboard().setText(source.text)
+            self.window.status.say(f"Copied the {TITLES[language]} code.")
+
+        def write() -> Source:
+            return source_code(document.analyse(document.network), language)
+
+        self.window.commands.run("Copy as code", write, hand_over, self._failed, ExportError)
 
     def save(self) -> None:
         window = self.window

@@ -1,6 +1,7 @@
 """The network as PyTorch or Keras source, which follows the edits, or the code that was read and its patch."""
 
 from difflib import SequenceMatcher
+from functools import partial
 
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QColor, QHideEvent, QShowEvent
@@ -15,8 +16,9 @@ from guiapp.ui.code.source_view import SourceView
 from guiapp.ui.document import Document
 from guiapp.ui.widgets.controls import Chooser, column, describe, label, row, scrolled
 from guiapp.ui.widgets.document_view import DocumentView
+from guiapp.ui.widgets.task import QuietTask
 
-# The code of a longer network is written once the typing pauses, so that no keystroke waits for it.
+# The code of a longer network is written in the background once the typing pauses, so that no keystroke waits for it.
 _MOST_LAYERS_AT_ONCE = 300
 _PAUSE_MS = 200
 _ORIGINAL, _PATCH = "original", "patch"
@@ -63,6 +65,7 @@ class CodePanel(DocumentView):
         self._revealed: tuple[str, str] | None = None
         self._pause = QTimer(self, singleShot=True, interval=_PAUSE_MS)
         self._pause.timeout.connect(self._after_pause)
+        self._task = QuietTask(self)
         self.language.chosen.connect(self._choose_language)
         self.copy.clicked.connect(self._copy)
         self.apply.clicked.connect(patching.apply)
@@ -95,10 +98,19 @@ class CodePanel(DocumentView):
             self._show_original()
         elif self._written == (self.document.analysis, self.commands.language):
             self._mark()
-        elif self._written and len(self.document.analysis) > _MOST_LAYERS_AT_ONCE:
-            self._pause.start()
+        elif (self._written or self._task.is_busy) and self._is_long:
+            self._wait()
         else:
             self._write()
+
+    @property
+    def _is_long(self) -> bool:
+        return len(self.document.analysis) > _MOST_LAYERS_AT_ONCE
+
+    def _wait(self) -> None:
+        self.view.set_stale(True)
+        self._task.stop()
+        self._pause.start()
 
     def _offer_languages(self) -> None:
         """A network that was read from code begins with that code."""
@@ -132,6 +144,9 @@ class CodePanel(DocumentView):
     def _after_pause(self) -> None:
         if not self.isVisible():
             self.invalidate()
+        elif self.language.value() == _PATCH and self._is_long and self.patching.has_edits and self._reader.pasted:
+            find = partial(self.patching.find, self._reader.pasted, self.document.network)
+            self._task.start(find, lambda _: self.invalidate())
         elif self.language.value() == _PATCH:
             self._show_patch(waits=False)
         else:
@@ -142,7 +157,7 @@ class CodePanel(DocumentView):
         self.apply.setEnabled(False)
         if self.patching.has_edits and not self.patching.is_known and waits:
             self.copy.setEnabled(False)
-            self._pause.start()
+            self._wait()
             return
         try:
             patch = self.patching.patch() if self.patching.has_edits else self.patching.latest
@@ -199,13 +214,29 @@ class CodePanel(DocumentView):
         if not self.isVisible():
             self.invalidate()
             return
-        self._written = (self.document.analysis, self.commands.language)
-        try:
-            self._source = source_code(*self._written)
-        except ExportError as error:
-            self._say(error.headline, *error.listed)
-            return
-        self._show_source()
+        wanted = (self.document.analysis, self.commands.language)
+
+        def write() -> Source | ExportError:
+            try:
+                return source_code(*wanted)
+            except ExportError as error:
+                return error.with_traceback(None)
+
+        def show(source: Source | ExportError) -> None:
+            if wanted[0] is not self.document.analysis:
+                return  # It was edited while the panel was hidden.
+            self._written = wanted
+            if isinstance(source, ExportError):
+                self._say(source.headline, *source.listed)
+            else:
+                self._source = source
+                self._show_source()
+
+        if self._is_long:
+            self.view.set_stale(True)
+            self._task.start(write, show)
+        else:
+            show(write())
 
     def _show_source(self) -> None:
         is_original = self.language.value() == _ORIGINAL
@@ -239,6 +270,7 @@ class CodePanel(DocumentView):
                 self.view.reveal(lines[0])
 
     def _forget(self) -> None:
+        self._task.stop()
         self._pause.stop()
         self._source, self._written, self._revealed = Source("", {}), None, None
         self._file = self._reader.pasted.file if self._reader.pasted else None

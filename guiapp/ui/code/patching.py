@@ -52,22 +52,22 @@ class Patching:
     def latest(self) -> Patch:
         return self._applied[-1][0]
 
-    def patch(self) -> Patch:
-        """Raises EditError with the reason if there is none."""
-        pasted, network = self.reader.pasted, self.document.network
-        assert pasted
-        if not self.is_known:
+    def find(self, pasted: Pasted, network: Network) -> Patch | EditError:
+        """Any thread may call this."""
+        found = self._found
+        if not (found and found[0] is pasted and found[1] is network):
             try:
                 # What a fix leaves unfit may be cured by the line that it shares.
-                self._found = (
-                    pasted,
-                    network,
-                    pasted.patch_to(network, may_spread=bool(self.document.analyse(pasted).errors)),
-                )
+                found = pasted, network, pasted.patch_to(network, may_spread=bool(self.document.analyse(pasted).errors))
             except EditError as error:
-                self._found = pasted, network, error
-        assert self._found
-        if isinstance(result := self._found[2], EditError):
+                found = pasted, network, error
+            self._found = found
+        return found[2]
+
+    def patch(self) -> Patch:
+        """Raises EditError with the reason if there is none."""
+        assert self.reader.pasted
+        if isinstance(result := self.find(self.reader.pasted, self.document.network), EditError):
             raise result.with_traceback(None)
         return result
 

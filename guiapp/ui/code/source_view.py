@@ -59,7 +59,7 @@ class SourceView(QPlainTextEdit):
         self._theme = LIGHT
         self._colouring = 0
         """Counts the themes shown. A line keeps the count at which it was coloured."""
-        self._updating = False
+        self._updating = self.is_stale = False
         self.cursorPositionChanged.connect(self._cursor_moved)
         self.blockCountChanged.connect(self._place_numbers)
         self.updateRequest.connect(self._repaint_numbers)
@@ -102,7 +102,14 @@ class SourceView(QPlainTextEdit):
             self.document().findBlock(end).setUserState(_UNCOLOURED)
         self.edited.emit()
 
+    def set_stale(self, stale: bool) -> None:
+        """Code that lags behind the network is faded, until the next `show_text`."""
+        if stale != self.is_stale:
+            self.is_stale = stale
+            self.viewport().update()
+
     def show_text(self, text: str) -> None:
+        self.set_stale(False)
         old, new = self._lines, text.removesuffix("\n").split("\n")
         if new == old:
             return
@@ -159,6 +166,11 @@ class SourceView(QPlainTextEdit):
                 self.document().markContentsDirty(block.position(), block.length())
             block = block.next()
         super().paintEvent(event)
+        if self.is_stale:
+            veil = QColor(self._theme.paper)
+            veil.setAlpha(150)
+            with QPainter(self.viewport()) as painter:
+                painter.fillRect(event.rect(), veil)
 
     def _colours(self, line: str) -> list[QTextLayout.FormatRange]:
         ranges = []

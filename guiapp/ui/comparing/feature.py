@@ -3,14 +3,16 @@
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QObject
+from PySide6.QtCore import QObject, QTimer
 from PySide6.QtWidgets import QWidget
 
 from guiapp.core.network import Network
 from guiapp.formats.loading import load
 from guiapp.ui.app.main_window import MainWindow
+from guiapp.ui.widgets.task import QuietTask
 
 _TITLE = "Differences"
+_PAUSE_MS = 250
 
 
 class Comparing(QObject):
@@ -22,7 +24,10 @@ class Comparing(QObject):
         self._unpin = window.add_action("Check", "&Unpin the baseline", "Shift+F3", self.document.unpin)
         self._unpin.setEnabled(False)
         window.add_action("View", _TITLE, "Ctrl+F3", self.show_differences)
+        self._task, self._pause = QuietTask(self), QTimer(self, singleShot=True, interval=_PAUSE_MS)
+        self._pause.timeout.connect(self._compare)
         self.document.changed.connect(self._follow)
+        window.panels.switched.connect(self._follow)
 
     def pin(self) -> None:
         self.document.typing_ends.emit()
@@ -47,7 +52,14 @@ class Comparing(QObject):
         self.document.pin(network, self._name, is_ancestor=False)
         self.window.open_panel(_TITLE)
 
+    def _compare(self) -> None:
+        changes, is_shown = self.document.changes, self.window.panels.current_title == _TITLE
+        if changes and self.document.is_comparing and (is_shown or not changes.baseline.is_ancestor):
+            self._task.start(lambda: changes.differences, lambda _: self.document.compared.emit())
+
     def _follow(self) -> None:
+        if self.document.is_comparing:
+            self._pause.start()
         tabs, is_pinned = self.window.panels, self.document.baseline is not None
         if is_pinned == self._unpin.isEnabled():
             return

@@ -17,8 +17,9 @@ from guiapp.ui.widgets.controls import button, column, label, row
 from guiapp.ui.widgets.document_view import DocumentView
 
 _MOST_ROWS = 200
-# Larger networks are compared once the typing pauses.
+# Larger networks are compared once the typing pauses, and the largest in the background.
 _AT_ONCE_LAYERS, _PAUSE_MS = 60, 250
+_COMPARING = "Comparing…"
 _KINDS = {"shape": "Shape", "cells": "Other cells", "values": "Values", "order": "Order", "missing": "One side only"}
 
 
@@ -61,20 +62,22 @@ class DifferencesPanel(DocumentView):
         self._state: object = None
         self._pause = QTimer(self, singleShot=True, interval=_PAUSE_MS)
         self._pause.timeout.connect(self._show)
+        document.compared.connect(self.invalidate)
 
     def refresh(self) -> None:
         document = self.document
-        if (state := (document.changes, document.theme)) != self._state:
+        if (state := (document.changes, document.theme, document.is_comparing)) != self._state:
             self._state = state
-            if self.found is None or len(document.analysis) <= _AT_ONCE_LAYERS:
+            if self.found is None or document.is_comparing or len(document.analysis) <= _AT_ONCE_LAYERS:
                 self._show()
             else:
+                self.headline.setText(_COMPARING)
                 self._pause.start()
 
     def _show(self) -> None:
         changes, theme = self.document.changes, self.document.theme
-        self.found = found = changes.differences if changes else None
-        self.headline.setText(found.headline if found is not None else "")
+        self.found = found = changes.differences if changes and not self.document.is_comparing else None
+        self.headline.setText(found.headline if found is not None else _COMPARING if changes else "")
         self.against.setText(f"Baseline: {changes.baseline.title}" if changes else "")
         rows: list[tuple[str, str, str]] = []
         if found is not None:

@@ -17,8 +17,8 @@ from guiapp.core.network import Network
 from guiapp.core.starters import add_layer, with_channels_followed
 from guiapp.core.structure.entries import Structure
 from guiapp.formats.native import parse_json
-from guiapp.ui.document import Document
 from guiapp.ui.layer_list.view import LayerView
+from guiapp.ui.widgets.long_commands import Edited, LongCommands
 
 
 class InsertionPoint(NamedTuple):
@@ -28,9 +28,9 @@ class InsertionPoint(NamedTuple):
 
 
 class LayerCommands(QObject):
-    def __init__(self, document: Document, view: LayerView) -> None:
+    def __init__(self, commands: LongCommands, view: LayerView) -> None:
         super().__init__(view)
-        self.document, self.view = document, view
+        self.document, self.view, self._commands = commands.document, view, commands
         self.paste_text: Callable[[str], None] | None = None
         """Takes clipboard text that is not layers, such as source code."""
 
@@ -60,21 +60,23 @@ class LayerCommands(QObject):
         is_folded = any(group.name in document.folded for group in document.analysis.blocks.ancestors(after))
         return InsertionPoint(after, None if is_folded else holder_of(network.unfolding, document.selection).path)
 
-    def insert(self, text: str, edit: Callable[[], tuple[Network, str | Sequence[str]]]) -> None:
-        """Apply an edit that adds layers, and select those."""
+    def insert(self, text: str, edit: Callable[[], tuple[Network, str | Sequence[str]]], layers: int = 0) -> None:
+        """Apply an edit that adds layers, about so many if that is known, and select those."""
         document = self.document
         document.preview(None)
-        try:
+
+        def with_channels() -> Edited:
             network, added = edit()
-            network = with_channels_followed(document.network, network, document.analyse)
-        except EditError as error:
-            document.refused.emit(str(error))
-            return
-        added = [added] if isinstance(added, str) else added
-        use = use_made_of(network, added) if added else None
-        document.apply(network, text, added, use=use)
-        if not self.view.rows.chosen(document.network):
-            self.view.search_obstructs.emit()
+            return with_channels_followed(document.network, network, document.analyse), added
+
+        def show(result: Edited) -> None:
+            network, added = result
+            added = [added] if isinstance(added, str) else added
+            document.apply(network, text, added, use=use_made_of(network, added) if added else None)
+            if not self.view.rows.chosen(document.network):
+                self.view.search_obstructs.emit()
+
+        self._commands.edit(text, with_channels, show, layers)
 
     def add(self, kind: type[Layer]) -> None:
         after, within = self.place()
@@ -85,7 +87,7 @@ class LayerCommands(QObject):
         if use := self._empty_use():
             self.document.attempt("Delete", lambda: remove_use(network, use))
         elif names := set(self.chosen()):
-            self.document.attempt(
+            self._commands.edit(
                 "Delete",
                 lambda: (
                     with_channels_followed(network, edits.remove(network, names), self.document.analyse),
@@ -116,7 +118,8 @@ class LayerCommands(QObject):
                 return
             enabled = not any(network[name].enabled for name in names)
             changes = {name: {"enabled": enabled} for name in names}
-            self.document.attempt("Switch on" if enabled else "Switch off", lambda: edits.change_all(network, changes))
+            text = "Switch on" if enabled else "Switch off"
+            self._commands.edit(text, lambda: (edits.change_all(network, changes), None))
 
     def move(self, direction: int) -> None:
         if self.chosen():
@@ -131,21 +134,26 @@ class LayerCommands(QObject):
         if 0 <= place < len(names):
             self.document.select([names[place]])
 
-    def copy(self) -> bool:
+    def copy(self, then: Callable[[], None] | None = None) -> None:
         network, use = self.document.network, self._empty_use()
         if not (use or (names := set(self.chosen()))):
-            return False
-        try:
+            return
+
+        def as_text() -> str:
             data = clipboard.to_json(clipboard.as_clipping(network, use) if use else clipboard.copied(network, names))
-        except ValueError as error:
-            self.document.refused.emit(f"Cannot copy. {error}")
-            return False
-        QApplication.clipboard().setText(json.dumps(data, ensure_ascii=False).replace('}, {"name"', '},\n{"name"'))
-        return True
+            return json.dumps(data, ensure_ascii=False).replace('}, {"name"', '},\n{"name"')
+
+        def hand_over(text: str) -> None:
+            QApplication.clipboard().setText(text)
+            if then:
+                then()
+
+        self._commands.run(
+            "Copy", as_text, hand_over, lambda error: self.document.refused.emit(f"Cannot copy. {error}"), ValueError
+        )
 
     def cut(self) -> None:
-        if self.copy():
-            self.delete()
+        self.copy(then=self.delete)
 
     def paste(self) -> None:
         text = QApplication.clipboard().text().strip().rstrip(",")
@@ -155,17 +163,19 @@ class LayerCommands(QObject):
             else:
                 self.document.refused.emit("The clipboard holds no layers.")
             return
-        try:
-            block = _layers_in(text)
-        except LoadError as error:
-            self.document.refused.emit(f"Cannot paste. {error}")
-            return
         after, within = self.place()
-        self.insert("Paste", lambda: clipboard.paste(self.document.network, after, block, within))
+        self.insert(
+            "Paste",
+            lambda: clipboard.paste(self.document.network, after, _layers_in(text), within),
+            layers=text.count('"type"'),
+        )
 
 
 def _layers_in(text: str) -> Structure:
     """Copied layers, lines from a network file, or a whole one."""
-    entries = parse_json(text if text.startswith("[") else f"[{text}]")
-    is_whole = len(entries) == 1 and isinstance(entries[0], dict) and "layers" in entries[0]
-    return clipboard.from_json(entries[0] if is_whole else entries)
+    try:
+        entries = parse_json(text if text.startswith("[") else f"[{text}]")
+        is_whole = len(entries) == 1 and isinstance(entries[0], dict) and "layers" in entries[0]
+        return clipboard.from_json(entries[0] if is_whole else entries)
+    except LoadError as error:
+        raise EditError(f"Cannot paste. {error}") from None

@@ -86,6 +86,7 @@ class LayerPane(DocumentView):
         self._selection_before_search = document.selection
         document.replaced.connect(self._start_over)
         document.folding_changed.connect(self.invalidate)
+        document.compared.connect(self.invalidate)
         self.view.search_obstructs.connect(self.search.clear)
 
     def refresh(self) -> None:

@@ -177,6 +177,8 @@ class LayerRows(QAbstractListModel):
         changes, line = self.document.changes, self.lines[number]
         if changes is None or line.is_open or changes.analysis is not self.content.analysis:
             return RowChange()
+        if not changes.baseline.is_ancestor and self.document.is_comparing:
+            return RowChange()
         return changes.of_layers(members_of(line.child), "" if isinstance(line.child, str) else line.name)
 
     def earlier(self, number: int) -> LayerRow | None:

@@ -1,8 +1,10 @@
-"""Long work off the UI thread, with progress and cancel."""
+"""Long work off the UI thread: with progress and cancel if someone waits for it, and otherwise quietly."""
 
+import sys
 import threading
 from collections.abc import Callable
-from typing import Any
+from contextlib import suppress
+from typing import Any, TypeVar
 
 from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtWidgets import QProgressBar, QProgressDialog, QWidget
@@ -10,14 +12,24 @@ from PySide6.QtWidgets import QProgressBar, QProgressDialog, QWidget
 from guiapp.core.errors import LoadError
 from guiapp.ui.widgets.controls import label
 
+T = TypeVar("T")
 Progress = Callable[[float], None]
 
 _SHOW_AFTER_MS = 300
 _STEPS = 1000
+# A repaint takes the interpreter's lock back dozens of times, and would wait 5 ms for a working thread each time.
+_SWITCH_SECONDS = 0.0002
 
 
 class _TaskCancelled(BaseException):
     """Not an Exception, so that the work cannot mistake it for a fault of its input."""
+
+
+def _start_thread(run: Callable[[], None]) -> threading.Thread:
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    thread = threading.Thread(target=run, daemon=True)
+    thread.start()
+    return thread
 
 
 class BackgroundTask(QObject):
@@ -30,16 +42,18 @@ class BackgroundTask(QObject):
     failed = Signal(object)
     ended = Signal()
     _advanced = Signal(int)
-    _returned = Signal(object, object)
+    _returned = Signal()
 
     def __init__(
         self, parent: QWidget, text: str, work: Callable[[Progress], Any], refusal: type[Exception] = LoadError
     ) -> None:
         super().__init__(parent)
         self._work, self._refusal = work, refusal
-        self._cancelled = False
+        self.is_cancelled = False
         self._reported = 0
-        self.dialog = QProgressDialog("", "Cancel", 0, _STEPS, parent)
+        self._outcome: list[tuple[object, Exception | None]] = []
+        # The bar only shows that work goes on, until that says how far it is.
+        self.dialog = QProgressDialog("", "Cancel", 0, 0, parent)
         self.dialog.setLabel(label(text))
         self.dialog.setWindowTitle("Convscope")
         self.dialog.setWindowModality(Qt.WindowModality.WindowModal)
@@ -52,10 +66,14 @@ class BackgroundTask(QObject):
 
     def start(self) -> None:
         self.dialog.setValue(0)
-        threading.Thread(target=self._run, daemon=True).start()
+        self._thread = _start_thread(self._run)
+
+    def wait(self) -> None:
+        self._thread.join()
+        self._finish()
 
     def cancel(self) -> None:
-        self._cancelled = True
+        self.is_cancelled = True
         self.dialog.reset()
 
     def _run(self) -> None:
@@ -66,13 +84,12 @@ class BackgroundTask(QObject):
             pass
         except Exception as error:
             failure = error
-        try:
-            self._returned.emit(result, failure)
-        except RuntimeError:
-            return  # The window has gone.
+        self._outcome.append((result, failure))
+        with suppress(RuntimeError):  # The window has gone.
+            self._returned.emit()
 
     def _progress(self, fraction: float) -> None:
-        if self._cancelled:
+        if self.is_cancelled:
             raise _TaskCancelled
         if (step := int(fraction * _STEPS)) >= self._reported + 10:
             self._reported = step
@@ -80,16 +97,65 @@ class BackgroundTask(QObject):
 
     def _advance(self, step: int) -> None:
         # A modal dialog's setValue runs the event loop, which could finish the task under it.
-        if not self._cancelled and (bar := self.dialog.findChild(QProgressBar)):
+        if not self.is_cancelled and (bar := self.dialog.findChild(QProgressBar)):
+            bar.setMaximum(_STEPS)
             bar.setValue(step)
 
-    def _finish(self, result: object, failure: Exception | None) -> None:
+    def _finish(self) -> None:
+        if not self._outcome:
+            return  # `wait` came first.
+        result, failure = self._outcome.pop()
         self.dialog.reset()
         self.dialog.deleteLater()
         self.deleteLater()
         self.ended.emit()
-        if self._cancelled:
+        if self.is_cancelled:
             return
         if failure and not isinstance(failure, self._refusal):
             raise failure
         (self.failed if failure else self.done).emit(failure or result)
+
+
+class QuietTask(QObject):
+    """Works out what a widget is to show, in a thread. Only the latest request is answered, on the UI thread."""
+
+    _returned = Signal()
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self._wanted: tuple[Callable[[], Any], Callable[[Any], object]] | None = None
+        self._outcome: tuple[object, object, Exception | None] = (None, None, None)
+        self.is_busy = False
+        self._returned.connect(self._finish)
+
+    def start(self, work: Callable[[], T], done: Callable[[T], object]) -> None:
+        self._wanted = (work, done)
+        self._go_on()
+
+    def stop(self) -> None:
+        self._wanted = None
+
+    def _go_on(self) -> None:
+        if (request := self._wanted) and not self.is_busy:
+            self.is_busy = True
+            _start_thread(lambda: self._run(request))
+
+    def _run(self, request: tuple[Callable[[], Any], object]) -> None:
+        result, failure = None, None
+        try:
+            result = request[0]()
+        except Exception as error:
+            failure = error
+        self._outcome = (request, result, failure)
+        with suppress(RuntimeError):  # The window has gone.
+            self._returned.emit()
+
+    def _finish(self) -> None:
+        (request, result, failure), self._outcome, self.is_busy = self._outcome, (None, None, None), False
+        if request is not self._wanted or self._wanted is None:
+            self._go_on()
+            return
+        done, self._wanted = self._wanted[1], None
+        if failure:
+            raise failure
+        done(result)
