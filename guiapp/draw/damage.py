@@ -3,16 +3,17 @@
 import re
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
-from functools import cache
+from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
-from guiapp.draw.sketch import Label, Mark, Shapes, Sketch
+from guiapp.draw.sketch import Label, Mark, Shapes, Sketch, Tiles, placed
 
 _BLOCKS = 32
 """The page is cut into so many rows and columns, and an area is an integer with a bit for each block."""
 _ROW = (1 << _BLOCKS) - 1
 _EVERYTHING = (1 << _BLOCKS**2) - 1
+_COLUMN_OR_ROW = {1: _ROW, _BLOCKS: _EVERYTHING // _ROW}
 _RUN = re.compile("1+")
 
 
@@ -34,13 +35,12 @@ class DamageFinder:
         wide, high = -(-width // _BLOCKS), -(-height // _BLOCKS)
         page = (width, height, scale, sketch.theme.paper, sketch.opaque)
         before = self._areas if page == self._page else {}
-        keys = [_key(mark) for mark in sketch.marks]
+        keys = [mark if isinstance(mark, Label) else _key(mark) for mark in sketch.marks]
         kept = [key for key in keys if key in before]
         damaged, areas = 0, {}
         for key, mark in zip(keys, sketch.marks, strict=True):
             if (area := before.get(key)) is None:
-                left, top, right, bottom = _edges(mark, scale)
-                area = _span(left / wide, right / wide, 1) * _span(top / high, bottom / high, _BLOCKS)
+                area = _area(*_edges(mark, scale), wide, high)
                 damaged |= area
             areas[key] = area
         for key in before.keys() - areas.keys():
@@ -60,9 +60,7 @@ class _Unhashed:
     data: bytes = field(hash=False)
 
 
-def _key(mark: Mark) -> Hashable:
-    if isinstance(mark, Label):
-        return mark
+def _key(mark: Shapes | Tiles) -> Hashable:
     if isinstance(mark, Shapes):
         return mark.points.tobytes(), mark.points.shape, mark[1:]
     colours = mark.colours.tobytes()
@@ -72,7 +70,7 @@ def _key(mark: Mark) -> Hashable:
 def _edges(mark: Mark, scale: float) -> tuple[float, float, float, float]:
     """Left, top, right and bottom, in pixels, of all that painting the mark can touch."""
     if isinstance(mark, Label):
-        x, y, image = mark.placed(scale)
+        x, y, image = placed(mark, scale)
         return x, y, x + image.shape[1], y + image.shape[0]
     if isinstance(mark, Shapes):
         xs, ys = mark.points.reshape(-1, 2).T
@@ -84,14 +82,15 @@ def _edges(mark: Mark, scale: float) -> tuple[float, float, float, float]:
     return left * scale - reach, top * scale - reach, right * scale + reach, bottom * scale + reach
 
 
-def _span(low: float, high: float, stride: int) -> int:
-    """In this order, an edge that is no number takes the whole page."""
-    return _bits(int(min(max(0, low), _BLOCKS)), int(max(min(_BLOCKS, high + 1), 0)), stride)
+@lru_cache(maxsize=2048)
+def _area(left: float, top: float, right: float, bottom: float, wide: int, high: int) -> int:
+    return _bits(left / wide, right / wide, 1) * _bits(top / high, bottom / high, _BLOCKS)
 
 
-@cache
-def _bits(start: int, stop: int, stride: int) -> int:
-    return sum(1 << block * stride for block in range(start, stop))
+def _bits(low: float, high: float, stride: int) -> int:
+    """A bit for each block from `low` to `high`. In this order, an edge that is no number takes the whole page."""
+    start, stop = int(min(max(0, low), _BLOCKS)), int(max(min(_BLOCKS, high + 1), 0))
+    return _COLUMN_OR_ROW[stride] & (1 << stop * stride) - (1 << start * stride)
 
 
 def _rectangles(area: int) -> Iterator[tuple[int, int, int, int]]:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from guiapp.draw import typography
 from guiapp.draw.damage import Damage
-from guiapp.draw.sketch import Label, Shapes, Sketch, Tiles
+from guiapp.draw.sketch import Label, Shapes, Sketch, Tiles, placed
 from guiapp.draw.theme import rgba, translucent
 
 # A larger grid goes into a vector file as an image.
@@ -41,7 +41,7 @@ class Raster:
         transform, plain = _onto_pixels(scale, height), _agg_style(None, 0, False, False, 1)
         for mark in marks:
             if isinstance(mark, Label):
-                left, top, image = mark.placed(scale)
+                left, top, image = placed(mark, scale)
                 renderer.draw_image(plain, left, height - top - len(image), image)
             elif isinstance(mark, Shapes):
                 style = _agg_style(mark.stroke, mark.width, mark.closed, mark.dashed, scale)

@@ -5,6 +5,7 @@ artist per cell or label, which is what keeps a redraw within a frame.
 """
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from math import dist
 from typing import NamedTuple, TypeAlias
 
@@ -77,14 +78,6 @@ class Label(NamedTuple):
     bold: bool
     align: float
 
-    def placed(self, scale: float) -> tuple[int, int, NDArray[np.uint8]]:
-        """The left and top of its image in pixels, and that image."""
-        x, y, text, size, colour, bold, align = self
-        size *= scale
-        left = round(x * scale - (align and align * typography.text_width(text, size, bold))) - 1
-        top = round(y * scale + size * typography.MIDDLE_TO_BASELINE) - round(size * typography.ABOVE_BASELINE)
-        return left, top, typography.text_image(text, size, bold, colour)
-
 
 class Tiles(NamedTuple):
     """A grid of opaque colours, rows × columns × RGBA, with lines of the paper between them if `gaps`."""
@@ -97,6 +90,16 @@ class Tiles(NamedTuple):
 Mark: TypeAlias = Shapes | Label | Tiles
 
 _ALIGN = {"left": 0.0, "centre": 0.5, "right": 1.0}
+
+
+@lru_cache(maxsize=1024)
+def placed(label: Label, scale: float) -> tuple[int, int, NDArray[np.uint8]]:
+    """The left and top of a label's image in pixels, and that image."""
+    x, y, text, size, colour, bold, align = label
+    size *= scale
+    left = round(x * scale - (align and align * typography.text_width(text, size, bold))) - 1
+    top = round(y * scale + size * typography.MIDDLE_TO_BASELINE) - round(size * typography.ABOVE_BASELINE)
+    return left, top, typography.text_image(text, size, bold, colour)
 
 
 def _box_around(label: Label) -> tuple[float, float, float, float]:

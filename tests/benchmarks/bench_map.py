@@ -41,6 +41,15 @@ def _map_comparisons(title, network, share):
         if groups := document.analysis.blocks.ancestors(layer):
             toggled = {groups[0 if state == "folded" else -1].name}
             yield against_redraw(f"{name}: fold", lambda t=toggled: document.set_folded(document.folded ^ t), share)
+            if state == "open":
+                # Folding back finds its layout kept, and this never does.
+                others = cycle(
+                    [group.name for group in document.analysis.blocks.values() if group.depth == groups[-1].depth]
+                )
+                yield against_redraw(
+                    f"{name}: fold of another block each time", lambda o=others: document.set_folded({next(o)}), share
+                )
+                document.set_folded(())
     canvas.look_through(canvas.camera.zoomed(0.7, (0, 0)))
     canvas.bring_into_sight(canvas.figure.spot_of(layer).rect)
     QTest.qWait(150)

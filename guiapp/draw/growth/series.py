@@ -28,7 +28,7 @@ class Growth:
             if len(sources) == 1:
                 parent = places[sources[0]]
             else:
-                parent = max((places[name] for name in sources), key=depths.__getitem__, default=place)
+                parent = max(map(places.__getitem__, sources), key=depths.__getitem__, default=place)
             parents.append(parent)
             depths.append(depths[parent] + 1 if sources else 0)
         self.depth = np.array(depths)
@@ -38,7 +38,9 @@ class Growth:
         found = [reaches.get(name) for name in steps]
         self.field = _numbers([reach.sizes if reach else () for reach in found], rank)
         self.is_bound = np.array([bool(reach and reach.bound) for reach in found])
-        self.size = _numbers([step.tensor.spatial_dims if step.tensor else () for step in steps.values()], rank)
+        tensors = [step.tensor for step in steps.values()]
+        sizes = {tensor: tensor.spatial_dims if tensor else () for tensor in set(tensors)}
+        self.size = _numbers([sizes[tensor] for tensor in tensors], rank)
         self.error = np.array([step.error is not None for step in steps.values()])
         outcomes = [step.outcome for step in steps.values()]
         costs = _numbers([(outcome.macs, outcome.params) if outcome else () for outcome in outcomes], 2)
@@ -59,8 +61,10 @@ def with_one_sample(analysis: Analysis) -> Analysis:
 def _numbers(rows: list[tuple[Size | None, ...]], length: int) -> NDArray[np.float64]:
     # Deep networks repeat few different rows.
     kinds = {row: number for number, row in enumerate(dict.fromkeys(rows))}
-    table = np.full((len(kinds), length), np.nan)
-    for row, number in kinds.items():
-        if len(row) == length:
-            table[number] = [min(size, 1e300) if isinstance(size, int) else np.nan for size in row]
-    return table[[kinds[row] for row in rows]]
+    table = [
+        [min(size, 1e300) if isinstance(size, int) else np.nan for size in row]
+        if len(row) == length
+        else [np.nan] * length
+        for row in kinds
+    ]
+    return np.array(table, float).take([kinds[row] for row in rows], axis=0)

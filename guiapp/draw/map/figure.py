@@ -50,12 +50,12 @@ def map_of(
         wiring = _wiring(analysis, earlier)
     style = VolumeStyle(analysis) if look.style == "volumes" else BoxStyle(analysis, look.shapes)
     key = (frozenset(folded), look.style, style.key(), levels.of, wiring)
-    if earlier and earlier.key == key:
-        layout = earlier.layout
-    else:
+    layouts = earlier.layouts if earlier else []
+    if (layout := next((layout for known, layout in layouts if known == key), None)) is None:
         yield
         layout = yield from laid_out(*(yield from style.arranged((yield from graph_of(analysis, folded, levels.of)))))
-    return MapFigure(analysis, look, style, layout, key, levels, wiring)
+    before = [pair for pair in layouts if pair[1] is not layout][:1]
+    return MapFigure(analysis, look, style, [(key, layout), *before], levels, wiring)
 
 
 def _wiring(analysis: Analysis, earlier: "MapFigure | None") -> list[object]:
@@ -84,13 +84,14 @@ class MapFigure:
         analysis: Analysis,
         look: MapLook,
         style: Style,
-        layout: Layout,
-        key: object,
+        layouts: list[tuple[object, Layout]],
         levels: Levels,
         wiring: list[object],
     ) -> None:
-        self.analysis, self.look, self.layout = analysis, look, layout
-        self.key, self.levels, self.wiring = key, levels, wiring
+        self.analysis, self.look, self.levels, self.wiring = analysis, look, levels, wiring
+        self.layouts = layouts
+        """Its layout and the one before, to which an undo or folding back returns, each with what it rests on."""
+        self.layout = layout = layouts[0][1]
         self._style = style
         self.colouring = Colouring(analysis, layout.graph.nodes, look.colour)
         self._faults: dict[tuple[str, float], Fault] = {}

@@ -1,7 +1,7 @@
 """What the map shows of a network: its layers and folded groups as nodes, and its open groups as frames."""
 
 from collections import Counter
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, count
 from typing import NamedTuple
@@ -56,7 +56,7 @@ class MapGraph(NamedTuple):
     """By layer."""
 
 
-def graph_of(analysis: Inference, folded: Container[str], levels: dict[str, int]) -> Pausable[MapGraph]:
+def graph_of(analysis: Inference, folded: Collection[str], levels: dict[str, int]) -> Pausable[MapGraph]:
     steps, outputs = analysis.steps, set(analysis.outputs)
     readers = Counter(chain.from_iterable([step.sources for step in steps.values()]))
     graph = nodes, frames, node_of = MapGraph([], [], {})
@@ -88,7 +88,8 @@ def graph_of(analysis: Inference, folded: Container[str], levels: dict[str, int]
         for child in children:
             if isinstance(child, str):
                 add_layer(child, parent)
-                read_from_outside.update(steps[child].sources)
+                if folded:
+                    read_from_outside.update(steps[child].sources)
             elif child.name in folded:
                 add_folded(child)
             else:

@@ -118,6 +118,7 @@ class Placing:
                 left = max(left, max(taken[top:row] + taken[row + 1 : bottom + 1]) + _GAP - half)
                 taken[top : bottom + 1] = [left + half - _TURN + 1] * (bottom + 1 - top)
                 entered_below = bottom > row
+            tracks = self.tracks
             for source, start in zip(sources, reached, strict=True):
                 entry = ALONG if start == row else ABOVE if start < row else BELOW
                 if blocked[start][1] == source and blocked[start][0] >= self.lefts[source]:
@@ -125,8 +126,9 @@ class Placing:
                     blocked[start] = (left + half, source)
                 else:
                     side = -entry or ABOVE
-                    self.tracks[source, start, side] = len(routes)
-                    routes.append(EdgeRoute(source, index, turns[source], start, side, entry or ABOVE))
+                    tracks[source, start, side] = len(routes)
+                    # A dense block has thousands, and EdgeRoute(...) takes twice as long.
+                    routes.append(tuple.__new__(EdgeRoute, (source, index, turns[source], start, side, entry or ABOVE)))
         self.lefts.append(left)
         taken[row] = left + extent.width + extent.after
         blocked[row] = (left + extent.width, index)
