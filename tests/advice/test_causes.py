@@ -3,6 +3,7 @@
 import pytest
 
 import guiapp
+from guiapp.core import edits
 from guiapp.formats.code import read_source
 from tests.advice.faulty import doubling, errors, halving, linear, merge, pool, unet, up
 from tests.helpers import conv, layer, network
@@ -214,3 +215,19 @@ def test_attention_names_the_operand_with_other_features():
     (problem,) = guiapp.analyse(net).problems
     assert (problem.code, problem.cause, problem.cause_setting) == ("feature_mismatch", "kv", "out_features")
     assert [fix.description for fix in problem.fixes] == ["Give att in_features [8, 4, 4]", "Give kv out_features 6"]
+
+
+def test_of_two_like_strides_both_are_named():
+    strided = edits.change(guiapp.example("first-steps"), "conv2", stride=2)
+    message = guiapp.analyse(strided).problems[0].message
+    assert "conv3 turns 5 into 3" in message and "may as well lie in conv2" in message
+
+
+def test_a_strided_convolution_is_suspected_before_a_pool():
+    layers = (
+        conv("a", stride=2, padding=1),
+        layer("p", "max_pool", kernel=2),
+        layer("q", "max_pool", kernel=2, inputs=["x"]),
+    )
+    problem = guiapp.analyse(network((1, 4, 16, 16), *layers, layer("sum", "add", inputs=["p", "q"]))).problems[0]
+    assert (problem.cause, problem.cause_setting) == ("a", "stride")

@@ -204,7 +204,9 @@ def _scaled_apart(branches: BranchPair, resizes: list[list[SizeChange]]) -> Diag
     side = max((0, 1), key=lambda side: max(scales[side], 1 / scales[side]))
     resizing = [resize for resize in resizes[side] if resize.scale != 1]
     excess = scales[side] / scales[1 - side]
-    guilty = next((resize for resize in reversed(resizing) if resize.scale == excess), resizing[-1])
+    # Without any one of these the paths would agree. A pool is there to reduce, so it is the last to be suspected.
+    suspects = [resize for resize in resizing if resize.scale == excess] or resizing[-1:]
+    *others, guilty = [resize for resize in suspects if not resize.step.layer.pools] or suspects
     facts = {"resizes": [guilty, *(each for each in chain(*resizes) if each is not guilty)], "scaled": True}
     turns = f"{guilty.name} turns {guilty.size} into {guilty.out}"
     beside = [step for step in branches.paths[1 - side] if windows_of(step)]
@@ -214,6 +216,9 @@ def _scaled_apart(branches: BranchPair, resizes: list[list[SizeChange]]) -> Diag
         return Diagnosis(name, "stride", f"{turns}, but the projection {name} lacks that stride.", facts=facts)
     other = "the other" if branches.paths[1 - side] else "the shortcut"
     why = f"{turns}: its path {_scaling(scales[side], 'the size')}, while {other} {_scaling(scales[1 - side], 'it')}."
+    if others:
+        names = listed([resize.name for resize in others], "or", most=3)
+        why += f" The fault may as well lie in {names}, which also {_scaling(excess, 'it')}."
     return Diagnosis(guilty.name, size_setting(guilty.step, strided=True), why, facts=facts)
 
 
