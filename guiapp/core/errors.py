@@ -1,6 +1,6 @@
 """The exceptions that the core raises on purpose."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from typing import Any
 
@@ -68,3 +68,11 @@ def quoted(value: object) -> str:
 
 class NoValues(EditError):
     """A layer's values cannot be computed. The message says why."""
+
+
+def check_keys(given: Iterable[str], known: Collection[str], owner: str, noun: str = "field") -> None:
+    """Raises LoadError for the first key that is not known."""
+    for key in given:
+        if key not in known:
+            hint = suggestion(key, known) or f" Its {noun}s are: {', '.join(known)}."
+            raise LoadError(f"{owner} has no {noun} {quoted(key)}.{hint}")

@@ -3,7 +3,7 @@
 import json
 import re
 import tomllib
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib.resources import files
 from os import PathLike
@@ -11,7 +11,7 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from guiapp.analysis import Analysis, analyse
-from guiapp.core.errors import EditError, LoadError, quoted, suggestion
+from guiapp.core.errors import EditError, LoadError, check_keys, quoted, suggestion
 from guiapp.core.network import Network
 from guiapp.core.notation import split_list
 from guiapp.core.settings import OWN_NUMBERS
@@ -98,7 +98,7 @@ def _parse(data: bytes) -> dict[str, Any]:
 
 
 def _lesson(data: dict[str, Any], folder: Path) -> Lesson:
-    _check_keys(data, _KEYS, "A lesson")
+    check_keys(data, _KEYS, "A lesson", "key")
     for table in ("network", "solution"):
         _check_none_strayed(data.get(table), f"[{table}]")
     goal_tables = data.get("goal", [])
@@ -144,13 +144,6 @@ def _lesson(data: dict[str, Any], folder: Path) -> Lesson:
     return lesson
 
 
-def _check_keys(table: dict[str, Any], known: Collection[str], owner: str) -> None:
-    for key in table:
-        if key not in known:
-            hint = suggestion(key, known) or f" Its keys are: {', '.join(known)}."
-            raise LoadError(f"{owner} has no key {quoted(key)}.{hint}")
-
-
 def _check_none_strayed(table: object, heading: str) -> None:
     """TOML gives every line below a heading to that heading, which is easily overlooked."""
     for key, value in table.items() if isinstance(table, dict) else ():
@@ -192,7 +185,7 @@ def _check_layer(name: object, network: Network) -> str:
 def _goals(table: object, start: Analysis) -> Iterator[Goal | Without]:
     if not isinstance(table, dict):
         raise LoadError(f"It must be a [[goal]] table, not {quoted(table)}.")
-    _check_keys(table, ("layer", *MEASURES, "without"), "A goal")
+    check_keys(table, ("layer", *MEASURES, "without"), "A goal", "key")
     layer = _check_layer(table["layer"], start.network) if "layer" in table else None
     if not table.keys() - {"layer"}:
         raise LoadError(f"It asks for nothing. Add one of: {', '.join(MEASURES)}, without.")
@@ -243,7 +236,7 @@ def _editable(value: object, network: Network) -> frozenset[tuple[str, str]]:
         layer = network[_check_layer(name, network)]
         shown = [setting for setting, spec in layer.settings.items() if spec.tier != "hidden" or setting in OWN_NUMBERS]
         if key and key not in ("inputs", "enabled"):
-            _check_keys({key: None}, shown, name)
+            check_keys({key: None}, shown, name, "key")
         allowed |= {(name, setting) for setting in ([key] if key else shown)}
     return frozenset(allowed)
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
-from guiapp.core.errors import LoadError, SettingError, quoted, sentence, suggestion
+from guiapp.core.errors import LoadError, SettingError, check_keys, quoted, sentence, suggestion
 from guiapp.core.layers import LAYER_TYPES
 from guiapp.core.limits import MAX_LAYERS
 from guiapp.core.notation import free_name, plural
@@ -112,7 +112,7 @@ def entries_from(rows: Sequence[Any], known: Collection[str], ports: dict[str, E
 
 def use_from(values: Mapping[str, Any], known: Collection[str]) -> Use:
     """Raises ValueError."""
-    _check_keys(values, _USE_KEYS, "a use of a block")
+    check_keys(values, _USE_KEYS, "a use of a block")
     if "block" not in values:
         raise ValueError("'block' is missing")
     repeat = None if values.get("repeat") is None else amount_from("repeat", values["repeat"], known)
@@ -144,7 +144,7 @@ def check_use(use: Use, blocks: Mapping[str, Block]) -> None:
 def _block_from(data: Any, variables: Collection[str]) -> Block:
     if not isinstance(data, Mapping) or not isinstance(data.get("layers"), list | tuple):
         raise ValueError(f"it must be an object with a list of 'layers', not {quoted(data)}")
-    _check_keys(data, _BLOCK_KEYS, "a block")
+    check_keys(data, _BLOCK_KEYS, "a block")
     if len(data["layers"]) > MAX_LAYERS:
         raise ValueError(f"it has {len(data['layers']):,} layers; the limit is {MAX_LAYERS:,}")
     arguments = definitions_from(_object(data, "arguments"), variables, "argument")
@@ -167,7 +167,7 @@ def _block_from(data: Any, variables: Collection[str]) -> Block:
 def _read_port(values: Mapping[str, Any], known: Collection[str], ports: dict[str, Expected]) -> None:
     if "shape" in values:
         raise ValueError("the input of a block has no 'shape': it takes whatever the use reads")
-    _check_keys(values, ("name", "expect"), "the input of a block")
+    check_keys(values, ("name", "expect"), "the input of a block")
     if (name := _parsed("name", Text(), values["name"])) in ports:
         raise ValueError("two inputs have that name")
     ports[name] = _expected(values.get("expect"), known)
@@ -191,13 +191,6 @@ def _object(data: Mapping[str, Any], key: str) -> Mapping[str, Any]:
     if not isinstance(value, Mapping):
         raise SettingError(key, f"must be an object of names and values, not {quoted(value)}")
     return value
-
-
-def _check_keys(data: Mapping[str, Any], keys: Sequence[str], owner: str) -> None:
-    for key in data:
-        if key not in keys:
-            hint = suggestion(key, keys) or f" Its fields are: {', '.join(keys)}."
-            raise ValueError(f"{owner} has no field {quoted(key)}.{hint}")
 
 
 def chained(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
