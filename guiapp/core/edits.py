@@ -178,7 +178,7 @@ def paste(
     if feeds and not branch and not {after, *lost}.intersection(feeds):
         lost.append(max(feeds, key=network.depths.__getitem__))
     renames |= dict.fromkeys(lost, after)
-    own = {"tied": False, "extra_params": 0, "extra_macs": 0, "guards": (), "remarks": ()}
+    own = {"tied": False, "extra_params": 0, "extra_for": (), "extra_macs": 0, "guards": (), "remarks": ()}
     copies = [layer.rewired(renames).without_provenance().changed(name=renames[layer.name], **own) for layer in block]
     return insert(network, after, copies, () if branch else None), [layer.name for layer in copies]
 

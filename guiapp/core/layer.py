@@ -21,6 +21,7 @@ from guiapp.core.settings import (
     Choice,
     Count,
     Flag,
+    InputShape,
     Kind,
     LayerName,
     ListOf,
@@ -51,6 +52,7 @@ L = TypeVar("L", bound="Layer")
 PROVENANCE = ("module", "file", "line", "spans", "aliases", "state")
 # What like layers may differ in.
 _NOT_FOR_RULES = frozenset(("name", "inputs", "references", "likeness", *PROVENANCE, *OWN_NUMBERS))
+_OF_ONE_CALL = ("requires", "spans", "extra_params", "extra_for")
 _WRITTEN_LAST = (
     "requires",
     "expect",
@@ -209,7 +211,8 @@ class Context(NamedTuple):
         return Tensor(dims, first.dtype, self.spatial)
 
     def per_axis(self, value: T | tuple[T, ...], name: str) -> tuple[T, ...]:
-        rank = len(self.spatial)
+        if not 1 <= (rank := len(self.tensors[0].dims) - 2) <= 3:
+            rank = len(self.spatial)  # It says what is wrong.
         if not isinstance(value, tuple):
             return (value,) * rank
         if len(value) != rank:
@@ -274,6 +277,8 @@ class Layer:
     _required: ClassVar[set[str]]
     _newer_settings: ClassVar[set[str]]
     _referring_settings: ClassVar[list[str]]
+    sized_settings: ClassVar[list[str]]
+    """Those in which a size may be a name."""
     title: ClassVar[str]
     since: ClassVar[int]
     """The first file format that has this type."""
@@ -310,6 +315,9 @@ class Layer:
     tied: bool = _hidden(Flag(), "It reuses the weights of an earlier layer, so they are not counted again.", False)
     implicit: bool = _hidden(Flag(), "A reader added it around one of the author's layers.", False, since=2)
     extra_params: int = _hidden(SIGNED, "Parameters that it holds beyond those that its settings give.", 0, since=2)
+    extra_for: tuple[int, ...] = _hidden(
+        ListOf(Count(0), 3), "The outputs, inputs and weights for which `extra_params` was counted.", (), since=2
+    )
     extra_macs: int = _hidden(Count(0), "MACs that the model spends on constants alone before it.", 0, since=2)
     data: Any = _hidden(Planes(tuple(INPUTS)), "The values that figures show it reading, or an input giving.", since=2)
     guards: tuple[Condition, ...] = _hidden(
@@ -413,7 +421,7 @@ class Layer:
         layer = kind.starter(self.name)
         for key, value in self.given.items():
             theirs = kind.settings.get(key)
-            if theirs and key not in ("requires", "spans", "extra_params") and theirs.kind == self.settings[key].kind:
+            if theirs and key not in _OF_ONE_CALL and theirs.kind == self.settings[key].kind:
                 layer = layer.changed(**{key: value})
         return layer
 
@@ -519,6 +527,9 @@ def layer_type(name: str | None = None, title: str = "", since: int = 1) -> Call
         cls._newer_settings = {key for key, spec in specs.items() if spec.since != 1}
         cls._referring_settings = [
             key for key, spec in specs.items() if holds_expressions(spec.kind) or isinstance(spec.kind, LayerName)
+        ]
+        cls.sized_settings = [
+            key for key, spec in specs.items() if holds_expressions(spec.kind) or isinstance(spec.kind, InputShape)
         ]
         if name:
             cls.type, cls.title, cls.since = name, title, since

@@ -7,9 +7,11 @@ from guiapp.core.field.positions import Heads, with_spatial
 from guiapp.core.layer import Context, Layer
 from guiapp.core.layers.reshaping import Permute
 from guiapp.core.layers.source import Input
+from guiapp.core.limits import MAX_SETTING
 from guiapp.core.network import Network
+from guiapp.core.runtimes import RUNTIMES
 from guiapp.core.runtimes.base import Runtime
-from guiapp.core.step import Alike, Step
+from guiapp.core.step import Alike, Step, weight_counts
 from guiapp.core.structure.wiring import Wiring, replaced
 from guiapp.core.tensor import Tensor, into_layout
 
@@ -102,3 +104,18 @@ def _input_is_channels_last(network: Network, layer: Layer, default: bool) -> bo
                 return default != (isinstance(reader, Permute) and reader.enabled and reader.order == order)
             name = reader.name
     return default
+
+
+def with_extras_anchored(network: Network) -> Network:
+    """For a reader's result: notes the sizes that `extra_params` were counted for, so that they can follow an edit."""
+    if not any(layer.extra_params for layer in network.layers):
+        return network
+    layers = []
+    for step in pass_over(network, RUNTIMES[network.runtime], {}).steps.values():
+        layer = step.layer
+        if layer.extra_params and step.ctx and step.outcome:
+            counts = weight_counts(layer, step.ctx, step.outcome)
+            if all(isinstance(count, int) and count <= MAX_SETTING for count in counts):
+                layer = layer.unchecked(extra_for=counts)
+        layers.append(layer)
+    return network.with_layers(layers)

@@ -10,7 +10,7 @@ from guiapp.core.links.link import IDENTITY, Link, Route
 from guiapp.core.notation import plural, show_shape
 from guiapp.core.remarks import COMPARE, FILE_ROLES
 from guiapp.core.settings import ANY_AXES, Pattern
-from guiapp.core.sizes import UNKNOWN, Dims, Size, differ
+from guiapp.core.sizes import UNKNOWN, Dims, Size, differ, product
 from guiapp.core.stored import SHAPELESS, contradicts, stored_output
 from guiapp.core.tensor import Tensor
 from guiapp.core.window import ResolvedWindow
@@ -109,10 +109,11 @@ class Step:
     def costs(self) -> dict[str, Worked]:
         """How "params" and "macs" came out, where a formula gave them and they are not 0."""
         outcome, layer = self.outcome, self.layer
-        if not (outcome and outcome.counted):
+        if not (self.ctx and outcome and outcome.counted):
             return {}
         formula, arguments = outcome.counted
-        count, extra = formula.function, layer.extra_params
+        count, extra = formula.function, _extra_params(layer, self.ctx, outcome)
+        is_known, extra = (True, extra) if isinstance(extra, int) else (False, 0)
 
         def params(other: Any, *counts: Any) -> Any:
             own = 0 if layer.tied else count(*counts)[0]
@@ -122,7 +123,7 @@ class Step:
         found = {"macs": Formula(lambda *counts: count(*counts)[1], formula.words, formula.optional)(*arguments)}
         if layer.extra_macs:
             del found["macs"]
-        if outcome.params != 0:
+        if is_known and outcome.params != 0:
             found = {"params": Formula(params, words, formula.optional)(abs(extra), *arguments)} | found
         return {name: worked for name, worked in found.items() if worked.value != 0}
 
@@ -156,11 +157,37 @@ def _infer(layer: Layer, ctx: Context) -> Outcome:
     if doubts:
         outcome = outcome._replace(notices=(*outcome.notices, *doubts))
     if layer.tied or layer.extra_params:
-        params = (0 if layer.tied else outcome.params) + layer.extra_params
+        params = (0 if layer.tied else outcome.params) + _extra_params(layer, ctx, outcome)
         outcome = outcome._replace(params=max(params, 0) if isinstance(params, int) else params)
     if layer.extra_macs:
         outcome = outcome._replace(macs=outcome.macs + layer.extra_macs)
     return outcome
+
+
+def weight_counts(layer: Layer, ctx: Context, outcome: Outcome) -> Dims:
+    """A layer's output channels, input channels and weights, which are the same in every runtime."""
+    weights = product(outcome.weights) if outcome.weights else 0
+    if not (layer.convolves or layer.type == "linear") or not (ctx.tensor.dims and outcome.tensor.dims):
+        return 0, 0, weights
+    axis = ctx.channel_axis if layer.convolves else -1
+    return outcome.tensor.dims[axis], ctx.tensor.dims[axis], weights
+
+
+def _extra_params(layer: Layer, ctx: Context, outcome: Outcome) -> Size:
+    """One for each channel, as a weight norm or a bias has, follows an edit. Any other count is then not known."""
+    extra, then = layer.extra_params, layer.extra_for
+    if not extra or len(then) != 3:
+        return extra
+    now = weight_counts(layer, ctx, outcome)
+    # A size that is not a number may be just what it was.
+    if not any(map(differ, now, then)):
+        return extra
+    # A tied kernel's own values are its bias.
+    sides = (0,) if layer.tied else (0, 1)
+    counts = {now[side] * (extra // then[side]) for side in sides if abs(extra) == then[side]}
+    if not counts and abs(extra) == then[2]:
+        counts = {now[2] * (extra // then[2])}
+    return counts.pop() if len(counts) == 1 else 1 if extra == 1 and not counts else UNKNOWN
 
 
 def _check_guards(layer: Layer, ctx: Context) -> tuple[Notice, ...]:

@@ -28,7 +28,7 @@ Sizes: TypeAlias = tuple[int | None, ...]
 _Row: TypeAlias = tuple[int, ...]
 _ByRow: TypeAlias = dict[_Row, int]
 
-_LABELS = {"name", "inputs", "tied", "implicit", "extra_params", "remarks", *PROVENANCE}
+_LABELS = {"name", "inputs", "tied", "implicit", "extra_params", "extra_for", "remarks", *PROVENANCE}
 _RULES_BETWEEN_PAUSES = 64
 # Tensors are numbered, which makes them cheap to compare. These two stand for none.
 _FAILED, _UNKNOWN = -1, -2

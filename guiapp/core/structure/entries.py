@@ -12,7 +12,7 @@ from guiapp.core import settings
 from guiapp.core.errors import SettingError, UnknownName, quoted, suggestion
 from guiapp.core.layer import Layer
 from guiapp.core.notation import parse_item, split_list
-from guiapp.core.settings import Amount, Kind, holds_expressions, map_texts, texts_in, to_json
+from guiapp.core.settings import Amount, Kind, map_texts, texts_in, to_json
 from guiapp.core.structure.expressions import names_in, parse, parsed_or_none, substituted
 from guiapp.core.window import PADDING_MODES
 
@@ -83,9 +83,8 @@ class Template:
     @property
     def named_sizes(self) -> tuple[str, ...]:
         """The names among its sizes, be they variables or not."""
-        kinds = {key: self.layer.settings[key].kind for key in self.written}
-        sized = (key for key, kind in kinds.items() if holds_expressions(kind) or isinstance(kind, settings.InputShape))
-        return _names_in(tuple(self.written[key] for key in sized))
+        values = vars(self.layer) | dict(self.formulas)
+        return _names_in(tuple([values[key] for key in self.layer.sized_settings if key in values]))
 
     def wired(self, name: str | None = None, inputs: Collection[str] | None = None) -> Template:
         inputs = self.inputs if inputs is None else tuple(inputs)

@@ -119,11 +119,13 @@ class Unfolding:
         if type(old) is not type(layer) or old.references or layer.references:
             return None
         changes = {
-            key: getattr(layer, key) for key in old.given | layer.given if getattr(old, key) != getattr(layer, key)
+            key: getattr(layer, key)
+            for key in vars(old) | vars(layer)
+            if key in layer.settings and getattr(old, key) != getattr(layer, key)
         }
         if not changes.keys().isdisjoint(("inputs", "expect", *entry.formulas)):
             return None
-        new, result = Template(entry.layer.changed(**changes), entry.formulas), copy(self)
+        new, result = Template(entry.layer.unchecked(**changes), entry.formulas), copy(self)
         entries = tuple([new if other is entry else other for other in self.structure.body(instance.block)])
         if instance.block is None:
             result.structure = replace(self.structure, entries=entries)

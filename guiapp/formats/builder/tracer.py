@@ -17,6 +17,7 @@ from guiapp.core.limits import MAX_EXPRESSION_LENGTH, MAX_SETTING
 from guiapp.core.network import Network
 from guiapp.core.notation import parse_size
 from guiapp.core.remarks import COMPARE, ROLES, Condition, Remark
+from guiapp.core.running import with_extras_anchored
 from guiapp.core.sizes import UNKNOWN, Atom, Dims, PlainSize, Size, leaves, size_of, substitute
 from guiapp.core.step import Step
 from guiapp.core.tensor import Tensor, spatial_axes
@@ -338,7 +339,9 @@ class Tracer(Builder):
         if layers and layers[0].is_input and (rest := self.state.rest(kept)):
             layers[0] = layers[0].changed(state=rest)
         named = tuple(self.names[name] for name in outputs)
-        return Network(tuple(layers), runtime=self.runtime.id, layout=self.layout).with_outputs(named)
+        return with_extras_anchored(
+            Network(tuple(layers), runtime=self.runtime.id, layout=self.layout).with_outputs(named)
+        )
 
     def _allow_empty(self) -> None:
         """A slice may keep nothing, so long as no layer after it needs cells. The core has no such shape."""

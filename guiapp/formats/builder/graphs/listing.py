@@ -9,6 +9,7 @@ from guiapp.core.layer import Layer
 from guiapp.core.layers.pooling import GlobalPool
 from guiapp.core.layers.windowed import Windowed
 from guiapp.core.network import Network
+from guiapp.core.running import with_extras_anchored
 from guiapp.core.sizes import Dims, Shape
 from guiapp.core.stored import contradicts
 from guiapp.formats.builder.builder import Builder
@@ -43,7 +44,9 @@ def network_of(graph: Builder, outputs: Iterable[Value], name: str, blank_biases
     disputed: set[Node] = set()
     layers = tuple([_final(graph, node, names, disputed) for node in nodes])
     ends = tuple([names[end] for result in results if (end := _replacement(result, listed))])
-    return Network(layers, readable(name)[:200], graph.runtime.id, graph.layout).with_outputs(ends)
+    return with_extras_anchored(
+        Network(layers, readable(name)[:200], graph.runtime.id, graph.layout).with_outputs(ends)
+    )
 
 
 def _needed(graph: Builder, ends: Sequence[Node]) -> list[Node]:
