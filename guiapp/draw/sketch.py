@@ -48,6 +48,10 @@ class Rect(NamedTuple):
     def holds(self, x: float, y: float) -> bool:
         return self.left <= x < self.right and self.top <= y < self.bottom
 
+    def meets(self, other: "Rect") -> bool:
+        across = self.left <= other.right and other.left <= self.right
+        return across and self.top <= other.bottom and other.top <= self.bottom
+
     def grown(self, by: float) -> "Rect":
         return Rect(self.left - by, self.top - by, self.width + 2 * by, self.height + 2 * by)
 
@@ -225,7 +229,8 @@ class Sketch:
         """A bold name followed by a quieter detail."""
         left_over = room - typography.text_width(name[:200], size, True) - 12
         detail = typography.elided(detail, round(max(room * 0.7, left_over)), size)
-        used = self.text(x, y, name, size, bold=True, room=room - typography.text_width(detail, size) - 10)
+        name = typography.abbreviated(name, round(room - typography.text_width(detail, size) - 10), size, True)
+        used = self.text(x, y, name, size, bold=True)
         self.text(x + used + 10, y, detail, size, self.theme.muted)
 
     def message(self, title: str, lines: Sequence[str] = ()) -> None:

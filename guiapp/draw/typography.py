@@ -152,6 +152,18 @@ def elided(text: str, width: float, size: float, bold: bool = False) -> str:
     return "…"
 
 
+@lru_cache(maxsize=1024)
+def abbreviated(name: str, width: float, size: float, bold: bool = False) -> str:
+    """A layer's name that fits. The numbers in a dotted path tell it from its like, so they go last."""
+    if len(name) > 200 or "." not in name or text_width(name, size, bold) <= width:
+        return elided(name, width, size, bold)
+    short = tail = re.sub(r"^([^.0-9]+\.)+(?=.*\.)", "…", name)
+    for letters in (5, 3):
+        if text_width(short, size, bold) > width:
+            short = re.sub(f"([A-Za-z]{{{letters}}})[A-Za-z]{{3,}}", r"\1…", tail)
+    return short if text_width(short, size, bold) <= width else elided(tail, width, size, bold)
+
+
 def wrapped(text: str, width: float, size: float, bold: bool = False) -> list[str]:
     lines: list[str] = []
     for word in text.split():

@@ -83,8 +83,8 @@ class _AxisPainter(UnitPainter):
             figure.key, figure.rows, figure.view = key, AxisRows(traced, *key), None
         model = figure.rows
         rows = model.rows
-        longest = max(typography.text_width(row.name[:40], 12, True) for row in rows)
-        labels = min(max(longest, 34) + 14, page.width * 0.2)
+        longest = max(typography.text_width(row.name[:40], 12, row in (rows[0], rows[-1])) for row in rows)
+        labels = min(max(longest, 34) + 14, page.width * 0.28)
         sizes = max(typography.text_width(f"{row.size:,}", 11) for row in rows) + 12
         lane = Rect(page.left + labels, body.top, page.width - labels - sizes, body.height)
         if figure.view is None or not self.pointer.hovering:
@@ -93,7 +93,7 @@ class _AxisPainter(UnitPainter):
 
         detail = f"along the {self.axis_name}" + (" (at an example size)" if traced.has_stand_in_size else "")
         if model.left_out:
-            detail += f", {plural(model.left_out, 'layer')}{' and skips' * model.hides_merges} left out"
+            detail += f", {plural(model.left_out, 'row')}{' and skips' * model.hides_merges} left out"
         elif model.hides_merges:
             detail += ", skips left out"
         if sketch.captions:
@@ -218,7 +218,8 @@ class _AxisPainter(UnitPainter):
         sketch, theme, traced, grid = self.sketch, self.theme, self.traced, self.grids[row.name]
         y, is_top = grid.rect.centre[1], row.name == traced.layer
         ends = is_top or row.name == traced.source
-        sketch.text(page.left, y, row.name, 12, theme.text if ends else theme.muted, ends, room=room - 8)
+        name = typography.abbreviated(row.name, round(room - 8), 12, ends)
+        sketch.text(page.left, y, name, 12, theme.text if ends else theme.muted, ends)
         sketch.text(page.right, y, f"{row.size:,}" if row.has_axis else "", 11, theme.muted, align="right")
         if not row.has_axis:
             sketch.rect(grid.rect, theme.unit)

@@ -1,6 +1,6 @@
 """The receptive-field figure: one unit, and its cells on the input and on the layers between."""
 
-from math import ceil, floor
+from math import ceil, floor, inf
 
 import numpy as np
 from numpy.typing import NDArray
@@ -144,7 +144,7 @@ class _FieldPainter(UnitPainter):
         traced, sketch = self.traced, self.sketch
         grid = self._plane(traced.layer, Rect(box.left, box.top, room, box.height - _HEADING), 44, whole=True)
         below = _DEPTH_BAR if grid.fixed else 0
-        middle = source.rect.centre[1] - grid.rect.height / 2 - 12
+        middle = max(source.rect.centre[1] - grid.rect.height / 2 - 12, self._clear_of_cone(source, grid) - below)
         grid = grid.moved(box.left, max(min(middle, box.bottom - grid.rect.height - _HEADING - below), box.top))
         marker = self._paint_unit(grid)
         if grid.fixed:
@@ -161,6 +161,16 @@ class _FieldPainter(UnitPainter):
             rays = [(field.corners[1], marker.corners[0]), (marker.corners[3], field.corners[2])]
             sketch.lines_behind_text(rays, translucent(self.theme.unit, 0.75))
 
+    def _clear_of_cone(self, source: Grid, grid: Grid) -> float:
+        """The highest top of the unit's grid at which the central unit's cone passes over the caption under it."""
+        sizes = self.traced.analysis[self.traced.layer].field_size or ()
+        rows, columns = [cells or inf for cells in sizes[-2:]] if len(sizes) > 1 else (inf, inf)
+        (x, y), (high, wide) = source.real_rect.centre, source.step
+        x, y = x + min(columns * wide, source.real_rect.width) / 2, y + min(rows * high, source.real_rect.height) / 2
+        rect, unit = grid.rect, grid.outline([(size // 2, size // 2) for size in grid.size])
+        share = min((rect.left - x) / (unit.left - x), 0.75)
+        return y - (share * (rect.bottom - unit.bottom) + 4) / (1 - share) - rect.height
+
     def _draw_strip(self, names: list[str], box: Rect, side: float) -> None:
         traced, sketch = self.traced, self.sketch
         way = {name: place for place, name in enumerate(traced.main_way)}
@@ -171,9 +181,10 @@ class _FieldPainter(UnitPainter):
             x = left + index * pitch
             grid = self._plane(name, Rect(x, box.top + 36, side, side), 24, in_strip=True)
             grid = grid.moved(x, grid.rect.top + (side - grid.rect.height) / 2)
-            sketch.text(x, box.top + 8, name, 12, bold=True, room=pitch - 10)
+            room = min(pitch - 10, box.right + MARGIN / 2 - x)
+            sketch.text(x, box.top + 8, typography.abbreviated(name, round(room), 12, True), 12, bold=True)
             detail = traced.size_text(name) + (", part" if grid.is_partial else "")
-            sketch.text(x, box.top + 24, detail, 11, self.theme.muted, room=pitch - 6)
+            sketch.text(x, box.top + 24, detail, 11, self.theme.muted, room=room + 4)
             self._paint_field("between", name, grid)
             if index + 1 < len(names):
                 centre, y = (grid.rect.right + x + pitch) / 2, box.top + 36 + side / 2
@@ -183,7 +194,8 @@ class _FieldPainter(UnitPainter):
                     sketch.lines([[(x + pitch - 8, box.top), (x + pitch - 8, box.bottom)]], self.theme.border)
                     continue
                 sketch.arrow((centre - 7, y), (centre + 7, y), self.theme.faint)
-                if name in way and (skipped := way[after] - way[name] - 1):
+                if name in way and way[after] - way[name] > 1:
+                    skipped = traced.ways.distance(traced.source, after) - traced.ways.distance(traced.source, name) - 1
                     for line, words in enumerate((f"via {skipped}", "layers" if skipped > 1 else "layer")):
                         sketch.text(centre, y + 14 + 11 * line, words, 9, self.theme.muted, align="centre")
 

@@ -39,6 +39,10 @@ def _station(step: Step) -> Station:
     return Station(step.layer.name, step.sources, len(out), changes_field, moved)
 
 
+_Way = tuple[int, str, int]
+"""Up to a layer: how many on it change the field, the last of those, and how many layers it has in all."""
+
+
 class Ways:
     def __init__(self, stations: list[Station]) -> None:
         self.stations = stations
@@ -46,7 +50,7 @@ class Ways:
         self.readers: dict[str, list[str]] = defaultdict(list)
         self._behind: dict[str, int] = {}
         """For each layer, a bit at its own place and at that of each layer that it depends on."""
-        self._longest: dict[str, dict[str, tuple[int, str]]] = {}
+        self._longest: dict[str, dict[str, _Way]] = {}
         for place, (name, sources, *_) in enumerate(stations):
             behind = 1 << place
             for source in sources:
@@ -70,24 +74,29 @@ class Ways:
 
     def main_way(self, source: str, layer: str) -> list[str]:
         """The most layers of `between` of which each feeds the next. The others lie on side branches."""
-        if source not in self._longest:
-            self._longest[source] = self._longest_from(source)
-        longest, way = self._longest[source], list[str]()
+        longest, way = self._longest_from(source), list[str]()
         while layer in longest and (layer := longest[layer][1]):
             way.append(layer)
         return way[::-1]
 
-    def _longest_from(self, start: str) -> dict[str, tuple[int, str]]:
-        """For each layer after `start`: how many layers change the field on its longest way, and the last of them."""
-        before, through = {}, {start: (0, "")}
+    def distance(self, source: str, layer: str) -> int:
+        """How many layers of any kind lie between the two on the main way."""
+        return self._longest_from(source)[layer][2]
+
+    def _longest_from(self, start: str) -> dict[str, _Way]:
+        if start in self._longest:
+            return self._longest[start]
+        before, through = {}, {start: (0, "", 0)}
         for name, sources, rank, changes_field, _ in self.stations[self.places[start] + 1 :]:
-            best = (-1, "")
+            best = (-1, "", 0)
             for source in sources:
                 if source in through and through[source][0] > best[0]:
                     best = through[source]
-            if best[0] >= 0:
+            count, last, layers = best
+            if count >= 0:
                 before[name] = best
-                through[name] = (best[0] + 1, name) if rank and changes_field else best
+                through[name] = (count + 1, name, layers + 1) if rank and changes_field else (count, last, layers + 1)
+        self._longest[start] = before
         return before
 
 

@@ -51,7 +51,9 @@ class Chart:
         """Each layer is joined to its parent, so that branches fork. A value that is not known leaves a gap."""
         sketch, (points, known, segments) = self.sketch, self._course(values, parent)
         if self.spacing < 1:
-            left, top, bottom = self._columns(np.concatenate([points[known], *segments.swapaxes(0, 1)]))
+            # Each column also spans the step from the layer before.
+            steps = np.column_stack([segments[:, 1, 0], segments[:, 0, 1]])
+            left, top, bottom = self._columns(np.concatenate([points[known], steps]))
             sketch.polygons(_boxes(left - 0.5, left + 1.5, top - 1, bottom + 1), colour)
             return
         sketch.lines(segments, colour, 1.75 if self.spacing > 3 else 1.25, dashed=style > 0)

@@ -69,28 +69,15 @@ class Fault:
         clear = [
             rect
             for rect in places
-            if not layout.nodes_in(rect) and not any(_meet(rect, note.rect) for note in self.notes)
+            if not layout.nodes_in(rect) and not any(rect.meets(note.rect) for note in self.notes)
             if rect.left >= layout.bounds.left and rect.right <= layout.bounds.right + 16
         ]
         if clear:
-            self.notes.append(Note(text, next((rect for rect in clear if not self._crossed(rect)), clear[0])))
-
-    def _crossed(self, rect: Rect) -> bool:
-        layout = self._layout
-        stretches = (
-            pair for number in layout.routes_in(rect)[:50] for pair in pairwise(layout.points(layout.routes[number]))
-        )
-        return any(
-            _meet(rect, Rect(min(ax, bx), min(ay, by), abs(ax - bx), abs(ay - by))) for (ax, ay), (bx, by) in stretches
-        )
+            self.notes.append(Note(text, next((rect for rect in clear if not layout.is_crossed(rect)), clear[0])))
 
 
 def _short(name: str) -> str:
     return name if len(name) <= 24 else f"…{name[-23:]}"
-
-
-def _meet(a: Rect, b: Rect) -> bool:
-    return a.left <= b.right and b.left <= a.right and a.top <= b.bottom and b.top <= a.bottom
 
 
 def _beside(points: list[Point], room: Point) -> Iterator[Rect]:

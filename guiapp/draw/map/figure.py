@@ -221,6 +221,8 @@ class MapFigure:
         self._draw_edges(pen, area, fault)
         for index in layout.nodes_in(area):
             self._style.draw(pen, layout, index, self.colouring)
+        if self._style.has_bands and not pen.writes:
+            self._name_bands(pen)
         if fault and fault.problem.cause != fault.problem.layer:
             pen.box(RINGS, self.spot_of(fault.problem.cause).rect, Ink(None, theme.unit, 2.4))
         if fault and pen.can_write(fault.size):
@@ -252,6 +254,27 @@ class MapFigure:
         for _, top, bottom, _ in self.layout.bands if self._style.has_bands else ():
             if top < area.bottom and bottom > area.top:
                 pen.box(BANDS, Rect(area.left, top, area.width, bottom - top), ink, 0)
+
+    def _name_bands(self, pen: Pen) -> None:
+        """Where boxes are too small for names, each level has its first and last beside them, if there is room."""
+        layout, size = self.layout, 11 / pen.camera.scale
+        for level, top, bottom, line in layout.bands:
+            if level not in layout.band_ends or bottom - top < size:
+                continue
+            first, last = ends = layout.band_ends[level]
+            text = " … ".join(layout.graph.nodes[node].parts[0].label[:40] for node in dict.fromkeys(ends))
+            width, y = typography.rough_width(text, size) * 1.1, min(max(line - size / 2, top), bottom - size)
+            for left, align in (
+                (layout.boxes[last].right + size, "left"),
+                (layout.boxes[first].left - width - 1.5 * size, "right"),
+            ):
+                rect = Rect(left, y, width, size)
+                inside = layout.bounds.left <= left and rect.right <= layout.bounds.right
+                if inside and not (layout.nodes_in(rect) or layout.is_crossed(rect)):
+                    pen.text(
+                        left if align == "left" else rect.right, y + size / 2, text, size, pen.theme.muted, align=align
+                    )
+                    break
 
     def draw_margin(self, sketch: Sketch, camera: Camera, left: float = 10) -> None:
         """The levels' labels. Each stays in sight while its band is."""

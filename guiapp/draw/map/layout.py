@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import chain, groupby
+from functools import cached_property
+from itertools import chain, groupby, pairwise
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -119,6 +120,22 @@ class Layout:
     def routes_in(self, area: Rect) -> list[int]:
         """One that branches off counts only from there."""
         return _meeting(self._route_edges, area)
+
+    def is_crossed(self, area: Rect) -> bool:
+        """Whether an edge runs through it."""
+        ends = (pair for number in self.routes_in(area)[:50] for pair in pairwise(self.points(self.routes[number])))
+        return any(
+            area.meets(Rect(min(ax, bx), min(ay, by), abs(ax - bx), abs(ay - by))) for (ax, ay), (bx, by) in ends
+        )
+
+    @cached_property
+    def band_ends(self) -> dict[int, tuple[int, int]]:
+        """By level, the first and the last node that has a name on it."""
+        ends: dict[int, tuple[int, int]] = {}
+        for index, node in enumerate(self.graph.nodes):
+            if node.kind in ("layer", "group"):
+                ends[node.level] = ends.get(node.level, (index,))[0], index
+        return ends
 
     def routes_at(self, node: int) -> list[int]:
         found: list[int] = np.flatnonzero((self._ends == node).any(axis=1)).tolist()

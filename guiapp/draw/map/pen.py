@@ -124,6 +124,9 @@ class Pen:
                 text = typography.shortened(text, room, size, bold)
             # Whole and half sizes only: each size of a word is rendered anew.
             size = int(size * scale * 2) / 2
+            # Small type is hinted, and so may come out wider than its rough width.
+            while room and size > SMALLEST_TYPE and typography.text_width(text, size, bold) > room * scale + 1:
+                size -= 0.5
             self._texts.append((x * scale + self.camera.x, y * scale + self.camera.y, text, size, colour, bold, align))
 
     def finish(self) -> None:

@@ -3,7 +3,7 @@
 from functools import partial
 
 from PySide6.QtCore import QEvent, QPoint, QPointF, Qt
-from PySide6.QtGui import QContextMenuEvent, QKeyEvent, QMouseEvent, QNativeGestureEvent, QWheelEvent
+from PySide6.QtGui import QContextMenuEvent, QKeyEvent, QMouseEvent, QNativeGestureEvent, QResizeEvent, QWheelEvent
 from PySide6.QtWidgets import QApplication, QCheckBox, QMenu, QSizePolicy, QWidget
 
 from guiapp.core.blocks.connecting import check_connection, connect, has_room
@@ -205,15 +205,17 @@ class MapCanvas(MapView):
         menu.popup(where)
 
 
+def _colour_words(name: str, short: bool = False) -> str:
+    title = COLOURS[name]
+    return title if short else f"Colour by {title if title == 'MACs' else title.lower()}"
+
+
 class MapTab(QWidget):
     def __init__(self, document: Document) -> None:
         super().__init__()
         self.canvas = MapCanvas(document)
         self.style_chooser = Chooser([(title, name) for name, title in STYLES.items()], "Style", fit=True)
-        colours = [
-            (f"Colour by {title if title == 'MACs' else title.lower()}", name) for name, title in COLOURS.items()
-        ]
-        self.colour_chooser = Chooser(colours, "Colour", fit=True)
+        self.colour_chooser = Chooser([(_colour_words(name), name) for name in COLOURS], "Colour", fit=True)
         self.shapes = QCheckBox("Shapes")
         describe(self.shapes, "Shapes", "Show on the edges the shapes that they carry.")
         fit = button("Fit", "Show all of the map (F). Ctrl and the wheel zoom.")
@@ -225,6 +227,11 @@ class MapTab(QWidget):
         self.setLayout(column(controls, self.canvas, spacing=0))
         self.canvas.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
         self.setFocusProxy(self.canvas)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        is_narrow = self.width() < 36 * self.fontMetrics().horizontalAdvance("M")
+        for index, name in enumerate(COLOURS):
+            self.colour_chooser.setItemText(index, _colour_words(name, is_narrow))
 
     def _show_look(self) -> None:
         style = self.style_chooser.value()

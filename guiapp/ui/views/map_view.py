@@ -19,8 +19,10 @@ from guiapp.ui.widgets.idle_runner import IdleRunner
 
 SMALLEST_SCALE, LARGEST_SCALE = 0.03, 4
 _LARGEST_FIT, _LEGIBLE = 1.15, 0.75
-_SMALLEST_AT_FIRST = 0.4
-"""A map that would fit only at a scale where no name shows opens at its beginning."""
+_SMALLEST_AT_FIRST = 0.12
+"""A map that would fit only at a scale where its boxes run together opens at its beginning."""
+_SMALLEST_NAMED = 0.4
+"""Opening a block does not shrink the map so far that its names are lost."""
 _AT_ONCE = 2000
 """A network of more layers is laid out between events."""
 _CAPTION = 44
@@ -40,6 +42,8 @@ class MapView(Canvas):
         self.follows_size = True
         """The map is kept fitted, until the person pans or zooms."""
         self._opened = True
+        self._at_beginning: Camera | None = None
+        """How a map that was too long to fit opened. It may fit a larger view."""
         self._shown: tuple[object, ...] = ()
         self._current = ""
         self._anchor: str | None = None
@@ -99,24 +103,21 @@ class MapView(Canvas):
         assert self.figure
         self._opened, self._current = False, self.document.current
         self.fit()
-        if self.camera.scale < _SMALLEST_AT_FIRST:
+        if self.camera.scale < _SMALLEST_AT_FIRST * self.zoom:
             bounds, room = self.figure.layout.bounds, self._room()
             scale = _LEGIBLE * self.zoom
             self.camera, self.follows_size = Camera(scale, round(room.left - bounds.left * scale), room.top), False
             self.look_through(self.camera)
             if self.document.analysis.errors:
                 self.bring_into_sight(self.figure.spot_of(self._current).rect)
+            self._at_beginning = self.camera
 
     def _hold_still(self, before: MapFigure, figure: MapFigure, anchor: str) -> None:
         """The box at work stays where it is on the screen, unless a fitted map has to be fitted again."""
         same_layers = before.analysis is figure.analysis
         fitted = self._fitted()
         outgrown = not _within(self.camera.to_page(figure.layout.bounds), self._room().grown(_EDGE))
-        if (
-            self.follows_size
-            and (same_layers or outgrown)
-            and fitted.scale >= min(self.camera.scale, _SMALLEST_AT_FIRST)
-        ):
+        if self.follows_size and (same_layers or outgrown) and fitted.scale >= min(self.camera.scale, _SMALLEST_NAMED):
             self.camera = fitted
             return
         if not (self.follows_size and not outgrown) and all(
@@ -202,7 +203,7 @@ class MapView(Canvas):
             self._open_camera()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        if self.figure and self.follows_size:
+        if self.figure and (self.follows_size or self.camera is self._at_beginning):
             self._open_camera()
 
     def redraw(self) -> None:

@@ -89,7 +89,7 @@ def test_a_deep_network_says_what_it_leaves_out():
     figure, sketch = drawn(chain([1, 2, 4096], *[conv(padding=1)] * 1000))
     rows = {name for _, name, _, _ in figure.places}
     assert {"x", "conv1000"} < rows
-    assert f"along the length, {1001 - len(rows)} layers left out" in sketch.texts
+    assert f"along the length, {1001 - len(rows)} rows left out" in sketch.texts
     assert "unit 2048 sees cells 1048–3048 of the length: 2,001 cells" in sketch.texts
     assert not wiring(figure, sketch)
 

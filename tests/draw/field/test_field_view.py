@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 
@@ -6,7 +8,8 @@ from guiapp.draw.field.figure import FieldFigure
 from guiapp.draw.field.unit_figure import Pointer
 from guiapp.draw.render import Raster, to_file_bytes
 from guiapp.draw.sketch import Label, Sketch
-from guiapp.draw.theme import LIGHT, rgba
+from guiapp.draw.theme import LIGHT, rgba, translucent
+from guiapp.draw.typography import abbreviated
 from guiapp.formats.examples import example_groups
 from tests.helpers import analysed, conv, layer
 
@@ -64,3 +67,24 @@ def test_names_stay_text_in_pixels_and_in_files():
     assert "$x_<b>$" in sketch.texts
     assert np.unique(Raster().paint(sketch)).size > 10
     assert b"$x_&lt;b&gt;$</text>" in to_file_bytes(sketch, "svg")
+
+
+def test_the_strip_counts_every_layer_that_it_passes_over():
+    pairs = [(conv(f"c{number}", padding=1), layer(f"a{number}", "activation")) for number in range(20)]
+    figure, sketch = drawn(analysed((1, 4, 9, 9), *(each for pair in pairs for each in pair)), "a19")
+    places = [figure.analysis.network.positions[name] for part, name, _, _ in figure.places if part == "between"]
+    assert len(places) > 2
+    assert [text for text in sketch.texts if "via" in text] == [f"via {b - a - 1}" for a, b in pairwise(places)]
+
+
+@pytest.mark.parametrize("size", [(600, 560), (750, 740), (1200, 700)])
+def test_the_cone_of_a_wide_field_is_not_cut_by_the_caption(size):
+    _, sketch = drawn(guiapp.analyse(guiapp.example("resnet-50")), "layer4.2.conv3", size=size)
+    (rays,) = (mark for mark in sketch.marks if getattr(mark, "stroke", None) == translucent(LIGHT.unit, 0.75))
+    assert len(rays.points) == 2
+
+
+def test_long_names_keep_their_numbers():
+    name = "features.denseblock4.denselayer43.conv2"
+    shown = [abbreviated(name, width, 12) for width in (300, 240, 200, 160)]
+    assert shown == [name, "…denseblock4.denselayer43.conv2", "…dense…4.dense…43.conv2", "…den…4.den…43.conv2"]

@@ -5,7 +5,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from guiapp.ui.views.figure_dialogs import FigureDialog
-from tests.benchmarks.networks import residual_stack
+from tests.benchmarks.networks import recorded, residual_stack
 from tests.helpers import conv, layer, network
 from tests.ui.driving import choose, press
 
@@ -126,3 +126,10 @@ def test_a_very_large_network_is_laid_out_between_events(mapped, qtbot):
     canvas.repaint()
     qtbot.waitUntil(lambda: canvas.is_ready)
     assert len(canvas.figure.layout.graph.node_of) == 2401
+
+
+def test_a_wide_map_opens_whole_and_names_its_levels(open_window):
+    canvas = open_window(recorded("Inception-v3"), (1440, 900)).views.open("Map").canvas
+    QApplication.processEvents()
+    assert all(canvas.viewport.contains(at(canvas, name)) for name in ("x", "fc"))
+    assert "Mixed_6a … Mixed_6e" in canvas.sketch.texts
