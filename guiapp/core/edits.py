@@ -90,7 +90,7 @@ def insert(network: Network, after: str, block: Sequence[Layer], readers: Collec
         exit_name = block[-1].name
         outputs = {after: exit_name} if readers is None else {}
         following = tuple(
-            layer.changed(inputs=[exit_name if name == after else name for name in layer.inputs])
+            layer.reading({after: exit_name})
             if after in layer.inputs and (readers is None or layer.name in readers)
             else layer
             for layer in following
@@ -110,7 +110,7 @@ def remove(network: Network, names: Collection[str]) -> Network:
             stand_ins[layer.name] = stand_ins.get(main, main)
         elif kept:
             stand_ins[layer.name] = kept[-1].name
-    if not kept or kept[0].inputs or any(name in names for layer in kept for name in layer.inputs):
+    if not kept or kept[0].inputs or not all(map(set(names).isdisjoint, (layer.inputs for layer in kept))):
         raise EditError("The network needs its input. Change its shape instead.")
     return _rebuilt(network, kept, stand_ins)
 

@@ -481,9 +481,19 @@ class Layer:
         """This layer, reading and referring to other layers."""
         if renames.keys().isdisjoint(self.inputs) and renames.keys().isdisjoint(self.references):
             return self
-        layer = self.with_sizes(lambda atom: size_of(renames[atom.layer], atom.axis) if atom.layer in renames else None)
-        named = {key: renames.get(name, name) for key, name in self.values.items() if self._names_a_layer(key)}
-        return layer.changed(inputs=[renames.get(name, name) for name in self.inputs], **named)
+        layer = self
+        if self.references:
+            layer = self.with_sizes(
+                lambda atom: size_of(renames[atom.layer], atom.axis) if atom.layer in renames else None
+            )
+            named = (key for key in self._referring_settings if self._names_a_layer(key))
+            layer = layer.changed(**{key: renames.get(name := getattr(self, key), name) for key in named})
+        return layer.reading(renames)
+
+    def reading(self, renames: Mapping[str, str]) -> Self:
+        """With some inputs replaced. Only the new names are checked, since a join may have thousands."""
+        self._parsed({"inputs": [renames[name] for name in renames.keys() & self.inputs]})
+        return self.unchecked(inputs=tuple(map(renames.get, self.inputs, self.inputs)))
 
     def with_sizes(self, value_of: Callable[[Atom], Size | None]) -> Self:
         """This layer, with the names or layer sizes in its size expressions replaced."""

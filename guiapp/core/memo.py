@@ -33,14 +33,15 @@ class Memo:
 
     @collector_paused()
     def each(self, function: Callable[[Step], T], steps: list[Step]) -> list[T]:
-        """The function of every step. It is called only for those that it did not get in the same place last time."""
+        """The function of every step. It is called only for those that it did not get last time."""
         before, known = self.calls.get(function) or ((), ())
         if len(before) == len(steps):
             values = list(known)
             for index in replaced(before, steps):
                 values[index] = function(steps[index])
         else:
-            values = list(map(function, steps))
+            moved = dict(zip(before, known, strict=True))
+            values = [moved[step] if step in moved else function(step) for step in steps]
         self.calls[function] = steps, values
         return values
 

@@ -101,7 +101,7 @@ def parse_shape(text: str) -> Shape:
 def show_shape(sizes: Iterable[Size | PlainSize], separator: str = " × ") -> str:
     words = ["?" if size is None else str(size) for size in sizes]
     if len(words) > 1:
-        words = [f"({word})" if re.search(r".[-+*/]", word) else word for word in words]
+        words = [f"({word})" if not word.isalnum() and re.search(r".[-+*/]", word) else word for word in words]
     return separator.join(words) or "a scalar"
 
 

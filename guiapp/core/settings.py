@@ -47,7 +47,7 @@ class Kind:
 
 
 def to_json(value: Any) -> Any:
-    return [to_json(item) for item in value] if isinstance(value, tuple) else value
+    return [to_json(item) if isinstance(item, tuple) else item for item in value] if isinstance(value, tuple) else value
 
 
 class Words(str):

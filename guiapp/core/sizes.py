@@ -177,17 +177,23 @@ def substitute(size: Size, value_of: Callable[[Atom], Size | None]) -> Size:
     """Replace each name or layer size for which `value_of` has an answer."""
     if isinstance(size, int) or size is UNKNOWN:
         return size
+    result: Size = 0
+    for factors, count in size.terms.items():
+        term: Size = count
+        for atom in factors:
+            term = term * _substituted(atom, value_of)
+        result = result + term
+    return result
 
-    def replace(atom: Atom) -> Size:
-        if not atom.operands:
-            value = value_of(atom)
-            return _single(atom) if value is None else value
-        left, right = (substitute(operand, value_of) for operand in atom.operands)
-        if atom.kind.startswith("float"):
-            return rounded(atom.kind, left, right)
-        return left // right if atom.kind == "floor" else _extreme(atom.kind, left, right)
 
-    return sum(count * product(map(replace, factors)) for factors, count in size.terms.items())
+def _substituted(atom: Atom, value_of: Callable[[Atom], Size | None]) -> Size:
+    if not atom.operands:
+        value = value_of(atom)
+        return _single(atom) if value is None else value
+    left, right = substitute(atom.operands[0], value_of), substitute(atom.operands[1], value_of)
+    if atom.kind.startswith("float"):
+        return rounded(atom.kind, left, right)
+    return left // right if atom.kind == "floor" else _extreme(atom.kind, left, right)
 
 
 def _text_of(atom: Atom) -> str:

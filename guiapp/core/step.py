@@ -62,7 +62,8 @@ class Step:
         if ctx is None:
             return
         key = None
-        if alike is not None and not ctx.others:
+        # Wide joins seldom repeat, and their keys would be long.
+        if alike is not None and len(sources) < 4 and not ctx.others:
             key = (layer.likeness, ctx.tensors, ctx.runtime, ctx.channels_last)
             if twin := alike.get(key):
                 self._twin, self.outcome, self.tensor = twin, twin.outcome, twin.tensor

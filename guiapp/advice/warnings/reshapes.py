@@ -1,6 +1,7 @@
 """Silent faults of layers that rearrange values."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from guiapp.advice.problem import Problem
 from guiapp.advice.walk import lineage, output
@@ -11,21 +12,41 @@ from guiapp.core.sizes import UNKNOWN, Size, differ, product
 from guiapp.core.step import Step
 
 
-def reshape_faults(analysis: Inference, steps: list[Step]) -> Iterator[Problem]:
-    yield from _changed_batches(analysis, [step for step in steps if _changes_batch(step)])
-    for step in steps:
-        before, after, name = step.inputs[0].dims, output(step).dims, step.layer.name
-        if step.layer.type == "reshape" and len(before) > 2 and before[:1] == after[:1]:
-            old, new = ([str(size) for size in dims if size != 1] for dims in (before, after))
-            if old != new and sorted(old) == sorted(new) and len(before) == len(after):
-                message = (
-                    f"This turns {show_shape(before)} into {show_shape(after)}, but a reshape keeps the values in "
-                    "their order, so it scrambles the map. To move an axis, use a permute."
-                )
-                yield Problem(name, "warning", "reshape_scrambles", message, name, "shape", "shape")
-    flattens = [step for step in steps if len(output(step).dims) == 2 and step.inputs[0].spatial]
-    if len(flattens) > 1:
+def reshape_faults(analysis: Inference) -> Iterator[Problem]:
+    found = list(filter(None, analysis.each(_suspect)))
+    yield from _changed_batches(analysis, [each.step for each in found if each.changes_batch])
+    for step in (each.step for each in found if each.scrambles):
+        message = (
+            f"This turns {show_shape(step.inputs[0].dims)} into {show_shape(output(step).dims)}, but a reshape keeps "
+            "the values in their order, so it scrambles the map. To move an axis, use a permute."
+        )
+        yield Problem(step.layer.name, "warning", "reshape_scrambles", message, step.layer.name, "shape", "shape")
+    if len(flattens := [each.step for each in found if each.flattens]) > 1:
         yield from _flatten_orders(analysis, flattens)
+
+
+class _Suspect(NamedTuple):
+    step: Step
+    changes_batch: bool
+    scrambles: bool
+    flattens: bool
+
+
+def _suspect(step: Step) -> _Suspect | None:
+    layer = step.layer
+    if layer.family != "shape" or not step.tensor or len(step.sources) != 1 or not layer.enabled or layer.implicit:
+        return None
+    flattens = len(step.tensor.dims) == 2 and bool(step.inputs[0].spatial)
+    found = _Suspect(step, _changes_batch(step), _scrambles(step), flattens)
+    return found if any(found[1:]) else None
+
+
+def _scrambles(step: Step) -> bool:
+    before, after = step.inputs[0].dims, output(step).dims
+    if step.layer.type != "reshape" or not 2 < len(before) == len(after) or before[0] != after[0]:
+        return False
+    old, new = ([str(size) for size in dims if size != 1] for dims in (before, after))
+    return old != new and sorted(old) == sorted(new)
 
 
 def _changes_batch(step: Step) -> bool:

@@ -25,19 +25,18 @@ _Course: TypeAlias = tuple[str, tuple[str, ...], bool]
 _Noticed: TypeAlias = tuple[Step, tuple[Notice, ...]]
 
 
-def _traits(step: Step) -> tuple[_Course | None, Step | None, Step | None, Step | None, _Noticed | None]:
-    """Its course; the step itself if it has a window, if that is dilated, and if it reshapes; its window's faults."""
+def _traits(step: Step) -> tuple[_Course | None, Step | None, Step | None, _Noticed | None]:
+    """Its course; the step itself if it has a window, and again if that is dilated; and the window's faults."""
     if step.outcome is None or step.tensor is None:
-        return None, None, None, None, None
+        return None, None, None, None
     layer, sources = step.layer, step.sources
     if windows := step.outcome.windows:
         reads_zeros = layer.convolves and getattr(layer, "padding_mode", "zeros") == "zeros"
         notices, centred, dilated = check_windows(windows, layer.transposed, reads_zeros)
         course = layer.name, sources[:1], centred
-        return course, step, step if dilated else None, None, (step, notices) if notices else None
+        return course, step, step if dilated else None, (step, notices) if notices else None
     centred = layer.type == "concat" or step.links.count(IDENTITY) == len(sources) > 0
-    reshapes = layer.family == "shape" and len(sources) < 2 and layer.enabled and not layer.implicit
-    return (layer.name, sources, centred), None, None, step if reshapes else None, None
+    return (layer.name, sources, centred), None, None, None
 
 
 def _uneven_joins(courses: Iterable[_Course | None]) -> list[str]:
@@ -56,7 +55,7 @@ def _uneven_joins(courses: Iterable[_Course | None]) -> list[str]:
 
 def silent_faults(analysis: Inference) -> Iterator[Problem]:
     courses, *columns, noticed = zip(*analysis.each(_traits), strict=True)
-    windowed, dilated, reshapes = (list(filter(None, column)) for column in columns)
+    windowed, dilated = (list(filter(None, column)) for column in columns)
     for step, notices in filter(None, noticed):
         for notice in notices:
             if notice.code != "unread_border" or not _spares_only_padding(analysis, step):
@@ -69,8 +68,7 @@ def silent_faults(analysis: Inference) -> Iterator[Problem]:
                 found = off_centre(analysis, step)
             if found:
                 yield found
-    if reshapes:
-        yield from reshape_faults(analysis, reshapes)
+    yield from reshape_faults(analysis)
     if windowed:
         yield from _swapped_input(analysis, windowed[0])
         yield from gridding(analysis, dilated)

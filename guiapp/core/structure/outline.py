@@ -168,8 +168,9 @@ def describe_group(analysis: Inference, group: Group) -> str:
     if group.block:
         site = analysis.network.unfolding.sites.get(group.path)
         return ", ".join([group.block, *(_arguments(site) if site else ())])
-    numbered = sum(isinstance(child, Group) and child.label[-1:].isdigit() for child in group.children)
-    if group.copies > 1 or (numbered > 1 and numbered >= len(group.children) - 1):
+    children = group.part.children
+    numbered = sum([child.label[-1:].isdigit() for child in children if isinstance(child, Part)])
+    if group.copies > 1 or (numbered > 1 and numbered >= len(children) - 1):
         return f"{plural(max(group.copies, numbered), 'block')}, {plural(len(group.members), 'layer')}"
     layers = [analysis.steps[name].layer for name in group.members]
     major = [name for name, layer in zip(group.members, layers, strict=True) if layer.family not in _MINOR]

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby, takewhile
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
+from guiapp.core.collector import collector_paused
+
 if TYPE_CHECKING:
     from guiapp.core.network import Network
     from guiapp.core.step import Step
@@ -85,6 +87,7 @@ def _members(child: Part | str) -> tuple[str, ...]:
 
 
 class Plan:
+    @collector_paused()
     def __init__(self, fields: list[tuple[Any, ...]], written: dict[str, str], uses: Uses) -> None:
         members = list(map(Member._make, fields))
         self._members, self._uses = {member.name: member for member in members}, uses
