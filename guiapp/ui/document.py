@@ -110,6 +110,7 @@ class Document(QObject):
         self._folded: frozenset[str] = frozenset()
         self._groups_seen: set[str] | None = None
         """None until the folding is first asked for, which spares building the tree where no view needs it."""
+        self._plan_seen: object = None
 
     @property
     def network(self) -> Network:
@@ -141,11 +142,12 @@ class Document(QObject):
         tree = self.analysis.blocks
         if self._groups_seen is None:
             self._folded, self._groups_seen = folded_to_rows(tree, ROWS_ON_A_SCREEN), set(tree)
-        elif new := set(tree) - self._groups_seen:
+        elif tree.plan is not self._plan_seen and (new := set(tree) - self._groups_seen):
             selected = set(self.selection)
             in_use = {group.name for group in tree.ancestors(self.current) if not selected.issuperset(group.members)}
             self._folded |= new - in_use
             self._groups_seen |= new
+        self._plan_seen = tree.plan
         return self._folded
 
     def set_folded(self, names: Collection[str]) -> None:

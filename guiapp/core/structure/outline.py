@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 FIRST_COPY = ("first", "1 - min(i, 1)")
 """The argument by which a ready block knows the first copy of a repeat. Nobody needs to see or set it."""
 
-_SHORTEST_RUN = 3
+SHORTEST_RUN = 3
 _LONG_SUMMARY = 32
 _MINOR = ("elementwise", "shape")
 
@@ -76,7 +76,7 @@ def outline(
             )
         # The row of a repeat says "× 6" already, and was opened to see the six.
         folded_here = sum([child.name in folded for child in children if not isinstance(child, str)])
-        if folded_here >= _SHORTEST_RUN and not (parent and parent.copies > 1):
+        if folded_here >= SHORTEST_RUN and not (parent and parent.copies > 1):
             children = _with_runs(analysis, children, lambda group: group.name in folded and group.name not in apart)
         return iter(children)
 
@@ -116,13 +116,13 @@ def _with_runs(analysis: Inference, children: Sequence[Child], may_join: Callabl
     result: list[Child] = []
     for joins, part in groupby(children, lambda child: type(child) is Group and may_join(child)):
         neighbours = list(part)
-        if not joins or len(neighbours) < _SHORTEST_RUN:
+        if not joins or len(neighbours) < SHORTEST_RUN:
             result += neighbours
             continue
         for run in runs(neighbours):
             groups = [group for group in run if isinstance(group, Group)]
             # Without a shape, nothing says that they are alike.
-            is_run = len(groups) >= _SHORTEST_RUN and groups[0].shape is not None
+            is_run = len(groups) >= SHORTEST_RUN and groups[0].shape is not None
             result += [Run(analysis, groups)] if is_run else groups
     return result
 

@@ -19,7 +19,6 @@ from guiapp.ui.app.start_card import StartCard
 from guiapp.ui.app.status import StatusLine
 from guiapp.ui.app.toolbar import Toolbar
 from guiapp.ui.blocks.commands import BlockCommands
-from guiapp.ui.blocks.palette import Palette
 from guiapp.ui.blocks.variables_bar import VariablesBar
 from guiapp.ui.document import HIDDEN, Document
 from guiapp.ui.form.form import Form
@@ -168,6 +167,8 @@ class MainWindow(QMainWindow):
 
     def open_palette(self, only: str = "") -> None:
         """`only` is "blocks" or "merges"."""
+        from guiapp.ui.blocks.palette import Palette  # Not at launch, which it would slow.
+
         palette = Palette(self, self.layers, only)
         palette.move(self.toolbar.add.mapToGlobal(QPoint(0, self.toolbar.add.height() + 4)))
         palette.show()

@@ -1,12 +1,13 @@
 """What a row says of a layer or a group."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
 from guiapp.analysis import Analysis
 from guiapp.core.notation import plural, show_bytes, show_compact, show_shape
 from guiapp.core.sizes import PlainSize
+from guiapp.core.step import Step
 from guiapp.core.structure.outline import (
     Marks,
     OutlineRow,
@@ -16,7 +17,7 @@ from guiapp.core.structure.outline import (
     marks_of,
     share_of,
 )
-from guiapp.core.structure.tree import Child, members_of
+from guiapp.core.structure.tree import Child, Group, members_of
 from guiapp.formats.tables import (
     cost_of,
     show_field,
@@ -75,8 +76,19 @@ class LayerRow(NamedTuple):
     """Of a group: the cost that its bar shows, if that has no column."""
 
 
+def _macs(step: Step) -> int:
+    return count if step.tensor and step.outcome and isinstance(count := step.outcome.macs, int) else 0
+
+
+def _params(step: Step) -> int:
+    return count if step.tensor and step.outcome and isinstance(count := step.outcome.params, int) else 0
+
+
 class Content:
-    """The rows of one analysis, each worked out when it is first asked for."""
+    """The rows of one analysis, each worked out when it is first asked for.
+
+    A line may be of another analysis with the same groups.
+    """
 
     def __init__(self, analysis: Analysis, columns: tuple[str, ...], earlier: "Content | None" = None) -> None:
         """An edit leaves most rows as they were in `earlier`."""
@@ -91,12 +103,26 @@ class Content:
     def marks(self) -> dict[str, Marks]:
         return marks_of(self.analysis, warned_layers(self.analysis))
 
+    def _own(self, child: Child) -> Child:
+        tree = self.analysis.blocks
+        return tree[child.name] if type(child) is Group and tree.plan.parts.get(child.name) is child.part else child
+
     def share(self, child: Child) -> float | None:
-        return share_of(cost_of(self.analysis, child, self.measure), getattr(self.analysis.totals, self.measure))
+        cost = cost_of(self.analysis, self._own(child), self.measure)
+        return share_of(cost, getattr(self.analysis.totals, self.measure))
+
+    def largest_share(self, lines: Iterable[OutlineRow], folded: Iterable[Group] | None) -> float:
+        """Among the rows that have a bar. `folded` are the groups among them, if the rows leave no layer out."""
+        if folded is None or not isinstance(total := getattr(self.analysis.totals, self.measure), int):
+            return max((self.share(line.child) or 0 for line in lines if not line.is_open), default=0)
+        # A layer in a folded group costs no more than the group does.
+        dearest = max(self.analysis.each(_macs if self.measure == "macs" else _params))
+        return max([share_of(dearest, total) or 0, *(self.share(group) or 0 for group in folded)])
 
     def row(self, line: OutlineRow) -> LayerRow:
         key = (line.name, line.label, isinstance(line.child, str))
         if key not in self._rows:
+            line = line._replace(child=self._own(line.child))
             facts = self._facts(line.child)
             known, row = self._earlier.get(key, (None, None))
             if row is None or facts is None or facts != known:
@@ -109,11 +135,15 @@ class Content:
     def _facts(self, child: Child) -> object:
         """All that a row depends on, but for the total that it has a share of. None where that is not worth knowing."""
         analysis = self.analysis
-        if not isinstance(child, str):
+        if isinstance(child, str):
+            result = analysis[child]
+            own: object = (result.step, self.marks.get(child))
+        elif type(child) is Group:
+            result, steps = analysis[child.output], list(map(analysis.steps.__getitem__, child.members))
+            own = (child.part, steps, result.step, self.marks, child.block and describe_group(analysis, child))
+        else:
             return None
-        result = analysis[child]
-        own = (result.step, result.shape, result.reach, result.local_reach, self.marks.get(child))
-        return own, self._common_facts
+        return own, result.shape, result.reach, result.local_reach, self._common_facts
 
     @cached_property
     def _common_facts(self) -> object:
@@ -167,7 +197,7 @@ class Content:
 
     def in_words(self, line: OutlineRow) -> str:
         """All of a row, for its tooltip and for screen readers."""
-        row, child = self.row(line), line.child
+        row, child = self.row(line), self._own(line.child)
         if not members_of(child):
             return f"{row.name}: {row.summary}; {'switched off' if row.copies else 'repeated 0 times'}"
         shape = self.analysis[child].shape if isinstance(child, str) else child.shape

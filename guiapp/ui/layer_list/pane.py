@@ -12,6 +12,8 @@ from guiapp.ui.layer_list.row_painter import colour
 from guiapp.ui.layer_list.view import LayerView
 from guiapp.ui.widgets.controls import LineEdit, column, describe, icon_button, row
 from guiapp.ui.widgets.document_view import DocumentView
+from guiapp.ui.widgets.idle_runner import IdleRunner
+from guiapp.ui.widgets.long_commands import MOST_LAYERS_AT_ONCE
 
 
 class _Band(QWidget):
@@ -64,7 +66,9 @@ class LayerPane(DocumentView):
         self.search = LineEdit()
         self.search.setPlaceholderText("Find a layer")
         describe(self.search, "Find a layer", "Show only the rows with these words, such as: conv stride 2")
-        self.search.textChanged.connect(self._filter)
+        self.search.textChanged.connect(self._search)
+        self._reading = IdleRunner(self)
+        self._reading.finished.connect(self._filter)
         self.options = QMenu(self)
         button = icon_button("columns", "Columns and filters")
         button.setMenu(self.options)
@@ -111,8 +115,15 @@ class LayerPane(DocumentView):
         self._selection_before_search = self.document.selection
         self.search.clear()
 
-    def _filter(self, text: str) -> None:
-        rows, document = self.view.rows, self.document
+    def _search(self, text: str) -> None:
+        if text and len(self.document.analysis) > MOST_LAYERS_AT_ONCE:
+            self._reading.start(self.view.rows.read_for_search(), 0, wait=False)
+        else:
+            self._filter()
+
+    def _filter(self) -> None:
+        rows, document, text = self.view.rows, self.document, self.search.text()
+        self._reading.stop()
         if not rows.search:
             self._selection_before_search = document.selection
         group, rows.search = self.view.group, text.strip()
@@ -128,6 +139,8 @@ class LayerPane(DocumentView):
             self.search.clear()
             self.view.setFocus()
         elif self.search.hasFocus() and event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Down):
+            if self._reading.is_busy:
+                self._filter()
             if rows.positions and self.document.current not in rows.positions:
                 self.view.select_row(min(rows.positions.values()))
             elif rows.search:

@@ -3,12 +3,13 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from PySide6.QtCore import QAbstractListModel, QModelIndex, QObject, QPersistentModelIndex, Qt
+from PySide6.QtCore import QModelIndex, QObject, QPersistentModelIndex, QStringListModel, Qt
 
 from guiapp.advice.diff.baseline import RowChange
+from guiapp.advice.pausable import Pausable
 from guiapp.core.layer import Layer
 from guiapp.core.network import Network
-from guiapp.core.structure.outline import OutlineRow, Run, outline
+from guiapp.core.structure.outline import SHORTEST_RUN, OutlineRow, Run, outline
 from guiapp.core.structure.tree import Child, Group, descend, members_of
 from guiapp.ui.document import Document
 from guiapp.ui.layer_list.content import Content, LayerRow
@@ -18,12 +19,13 @@ from guiapp.ui.layer_list.search import Matches, RowSearch
 from guiapp.ui.widgets.controls import tooltip
 
 Index = QModelIndex | QPersistentModelIndex
-_ROOT = QModelIndex()
 _ROLES = Qt.ItemDataRole
 _FLAGS = Qt.ItemFlag.ItemIsEnabled | Qt.ItemFlag.ItemIsSelectable
 
 
-class LayerRows(QAbstractListModel):
+class LayerRows(QStringListModel):
+    """Qt keeps a copy of the names, so that its layout need not call back for each of thousands of rows."""
+
     def __init__(self, document: Document, parent: QObject) -> None:
         super().__init__(parent)
         self.document = document
@@ -33,6 +35,8 @@ class LayerRows(QAbstractListModel):
         self.apart: frozenset[str] = frozenset()
         """The groups of the runs that were opened."""
         self.lines: list[OutlineRow] = []
+        """They outlast an edit that leaves them in place, so their groups' results are to be had from `content`."""
+        self._folded_groups: list[Group] = []
         self.names: list[str] = []
         """A group and a layer may have the same."""
         self.positions: dict[str, int] = {}
@@ -46,6 +50,7 @@ class LayerRows(QAbstractListModel):
         """Groups folded or opened during this search, which leaves the document's folding alone."""
         self._hidden: set[str] = set()
         self._made_from: object = None
+        self._outlined_from: object = None
         self._wiring: object = None
         self._largest: float | None = None
 
@@ -68,21 +73,36 @@ class LayerRows(QAbstractListModel):
             return False
         self._made_from, self._largest = made_from, None
         self._hidden = self._elementwise_in(analysis.network)
-        shows = self._shows if self._found or self._hidden else None
+        network, names, positions = analysis.network, self.names, self.positions
+        outlined_from = (analysis.blocks.plan, folded, self.apart, self._found, self._hidden)
+        if outlined_from != self._outlined_from or not self._is_outline_lasting(network):
+            self._outlined_from = outlined_from
+            self._outline(folded)
+        if self.positions is not positions or network.wiring is not self._wiring:
+            self._wiring, self.gutter = network.wiring, Gutter(network, self.positions)
+        return self.names is not names
+
+    def _is_outline_lasting(self, network: Network) -> bool:
+        """Runs come and go with shapes, and uses without layers are no part of the tree."""
+        groups = self._folded_groups
+        has_empty = network.structure and not all(site.copies for site in network.unfolding.sites.values())
+        return len(groups) < SHORTEST_RUN and all(type(group) is Group for group in groups) and not has_empty
+
+    def _outline(self, folded: frozenset[str]) -> None:
+        analysis, shows = self.document.analysis, self._shows if self._found or self._hidden else None
         lines = outline(analysis, folded, analysis.blocks if self._found else self.apart, shows)
-        if self._found:
-            lines = [line for line in lines if members_of(line.child)]
-        names = [line.name for line in lines]
-        if reset := names != self.names:
-            self.beginResetModel()
-        self.lines, self.names = lines, names
-        if reset:
-            self.endResetModel()
+        self.lines = lines = [line for line in lines if members_of(line.child)] if self._found else lines
+        self._folded_groups = [child for child, _, _, is_open in lines if not (is_open or isinstance(child, str))]
         positions = {name: row for row, line in enumerate(lines) if not line.is_open for name in members_of(line.child)}
-        wiring = [layer.inputs for layer in analysis.network.layers]
-        if positions != self.positions or wiring != self._wiring:
-            self.positions, self._wiring, self.gutter = positions, wiring, Gutter(analysis.network, positions)
-        return reset
+        if positions != self.positions:
+            self.positions = positions
+        if (names := [line.name for line in lines]) != self.names:
+            self.names = names
+            self.setStringList(names)
+
+    def read_for_search(self) -> Pausable[None]:
+        """Afterwards a search is quick."""
+        return self._finder.read(self.content)
 
     @property
     def _kept(self) -> str | None:
@@ -165,8 +185,8 @@ class LayerRows(QAbstractListModel):
     def largest_share(self) -> float:
         """Among the rows that have a bar, so that the longest fills its column."""
         if self._largest is None:
-            lines = self.lines if self.document.analysis.blocks else ()
-            self._largest = max((self.content.share(line.child) or 0 for line in lines if not line.is_open), default=0)
+            folded = None if self._found else self._folded_groups
+            self._largest = self.content.largest_share(self.lines, folded) if self.content.analysis.blocks else 0
         return self._largest
 
     def row(self, number: int) -> LayerRow:
@@ -188,6 +208,8 @@ class LayerRows(QAbstractListModel):
             return None
         if not self._earlier or self._earlier.analysis is not previous:
             self._earlier = Content(previous, self.columns)
+        if type(line.child) is Group and previous.blocks.plan is self.content.analysis.blocks.plan:
+            return self._earlier.row(line)
         if not all(name in previous.steps for name in members_of(line.child)):
             return None
         if isinstance(line.child, Group):
@@ -196,9 +218,6 @@ class LayerRows(QAbstractListModel):
                 return None
             line = line._replace(child=line.child.under(previous))
         return self._earlier.row(line) if members_of(line.child) else None
-
-    def rowCount(self, parent: Index = _ROOT) -> int:
-        return 0 if parent.isValid() else len(self.names)
 
     def flags(self, index: Index) -> Qt.ItemFlag:
         return _FLAGS

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
+from guiapp.advice.pausable import Pausable
 from guiapp.core.structure.outline import OutlineRow
 from guiapp.core.structure.tree import descend
 from guiapp.ui.layer_list.content import Content, LayerRow
@@ -20,21 +21,22 @@ class RowSearch:
         self._known: dict[str, tuple[object, str]] = {}
         """Each layer's text, with what it was made from. An edit leaves most of them as they were."""
 
+    def read(self, content: Content) -> Pausable[None]:
+        analysis, known = content.analysis, self._known
+        for number, (name, step) in enumerate(analysis.steps.items()):
+            reaches = (analysis.reaches.get(name), analysis.local_reaches.get(name))
+            facts = (step, reaches, content.marks.get(name), content.columns)
+            if (entry := known.get(name)) is None or entry[0] != facts:
+                layer, row = step.layer, content.row(OutlineRow(name, name, 0))
+                known[name] = facts, _text(row, layer.type, layer.title, *layer.aliases)
+            if number % 50 == 0:
+                yield
+
     def find(self, content: Content, query: str) -> Matches:
         analysis, tree = content.analysis, content.analysis.blocks
-        known, self._known = self._known, {}
-        for name, step in analysis.steps.items():
-            facts = (
-                step,
-                analysis.reaches.get(name),
-                analysis.local_reaches.get(name),
-                content.marks.get(name),
-                content.columns,
-            )
-            if (entry := known.get(name)) is None or entry[0] != facts:
-                layer = step.layer
-                entry = facts, _text(content.row(OutlineRow(name, name, 0)), layer.type, layer.title, *layer.aliases)
-            self._known[name] = entry
+        for _ in self.read(content):
+            pass
+        self._known = {name: self._known[name] for name in analysis.steps}
         groups = {name: _text(content.row(OutlineRow(group, group.label, 0))) for name, group in tree.items()}
         terms = _terms(query, [*(text for _, text in self._known.values()), *groups.values()])
         layers = {name for name, (_, text) in self._known.items() if all(term.search(text) for term in terms)}

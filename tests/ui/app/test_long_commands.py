@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QApplication
 
 from guiapp.ui import document as document_module
 from guiapp.ui.app import recovery
+from guiapp.ui.layer_list import pane
 from guiapp.ui.widgets import long_commands
 from tests.helpers import conv, network
 from tests.ui.driving import choose
@@ -19,7 +20,7 @@ NET = network((1, 3, 16, 16), conv("a", 3), conv("b", 3), conv("c", 3))
 
 @pytest.fixture
 def large(open_window, monkeypatch):
-    for module in (long_commands, recovery):
+    for module in (long_commands, recovery, pane):
         monkeypatch.setattr(module, "MOST_LAYERS_AT_ONCE", 0)
     monkeypatch.setattr(document_module, "_MOST_LAYERS_COMPARED_AT_ONCE", 0)
     window = open_window(NET)
@@ -76,6 +77,15 @@ def test_saving_waits_for_the_command(large, tmp_path):
     large.layers.delete()
     assert large.files.save()
     assert [layer["name"] for layer in json.loads(path.read_text())["layers"]] == ["x", "a", "c"]
+
+
+def test_a_search_follows_the_typing_and_enter_waits_for_it(large, qtbot):
+    large.document.change("c", "stride", 2)
+    large.list.search.setText("conv")
+    qtbot.waitUntil(lambda: large.list.view.rows.names == ["a", "b", "c"])
+    large.list.start_search()
+    QTest.keyClicks(large.list.search, "stride 2\r")
+    assert large.list.view.rows.names == ["c"] and large.document.current == "c"
 
 
 def test_a_refusal_is_told(large, qtbot):
