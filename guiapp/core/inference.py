@@ -236,8 +236,6 @@ class Inference:
         self.runtime = runtime
         self.steps = steps
         self.memo = memo or Memo()
-        self._known_reaches = memo.reaches if memo else {}
-        self._known_local_reaches = memo.local_reaches if memo else {}
 
     @classmethod
     def of(
@@ -307,7 +305,7 @@ class Inference:
 
     @cached_property
     def reaches(self) -> dict[str, Reach]:
-        return measure(self.field_steps, self._known_reaches)
+        return measure(self.field_steps, self.memo.reaches)
 
     @cached_property
     def local_steps(self) -> Mapping[str, Step]:
@@ -316,7 +314,7 @@ class Inference:
     @cached_property
     def local_reaches(self) -> dict[str, Reach]:
         steps = self.local_steps
-        return self.reaches if steps is self.field_steps else measure(steps, self._known_local_reaches)
+        return self.reaches if steps is self.field_steps else measure(steps, self.memo.local_reaches)
 
     @cached_property
     def totals(self) -> Totals:

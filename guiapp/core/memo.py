@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from guiapp.core.collector import collector_paused
-from guiapp.core.field.reach import KnownReach
+from guiapp.core.field.reach import KnownReaches
 from guiapp.core.network import Lineage, Network
 from guiapp.core.running import Pass
 from guiapp.core.step import Step
@@ -25,8 +25,8 @@ class Memo:
     """The latest results under each layer's name."""
 
     steps: dict[str, Step] = field(default_factory=dict)
-    reaches: dict[str, KnownReach] = field(default_factory=dict)
-    local_reaches: dict[str, KnownReach] = field(default_factory=dict)
+    reaches: KnownReaches = field(default_factory=KnownReaches)
+    local_reaches: KnownReaches = field(default_factory=KnownReaches)
     latest: Pass | None = None
     calls: dict[Callable[..., Any], tuple[Any, Any]] = field(default_factory=dict)
     """What each function was last given, and what came of it."""

@@ -7,6 +7,7 @@ from guiapp.core.formula import Formula, Worked
 from guiapp.core.layer import Context, Layer, Notice, Outcome
 from guiapp.core.limits import MAX_RANK, MAX_SIZE
 from guiapp.core.links.link import IDENTITY, Link, Route
+from guiapp.core.links.passage import Ways, passage_for
 from guiapp.core.notation import plural, show_shape
 from guiapp.core.remarks import COMPARE, FILE_ROLES
 from guiapp.core.settings import ANY_AXES, Pattern
@@ -30,6 +31,7 @@ class Step:
         "__weakref__",
         "_links",
         "_twin",
+        "_ways",
         "ctx",
         "error",
         "inputs",
@@ -57,6 +59,7 @@ class Step:
         self.outcome: Outcome | None = None
         self.error: ShapeError | None = None
         self._links: tuple[Link, ...] | None = None
+        self._ways: Ways | None = None
         self._twin: Step | None = None
         self.tensor: Tensor | None = None
         if ctx is None:
@@ -98,7 +101,15 @@ class Step:
 
     @links.setter
     def links(self, links: tuple[Link, ...]) -> None:
-        self._links = links
+        self._links, self._ways = links, None
+
+    @property
+    def ways(self) -> Ways:
+        """What fields are followed through."""
+        if self._ways is None:
+            out, each = self.tensor, zip(self.sources, self.links, self.inputs, strict=False)
+            self._ways = tuple([(name, passage_for(link, tensor, out)) for name, link, tensor in each]) if out else ()
+        return self._ways
 
     @property
     def windows(self) -> tuple[ResolvedWindow, ...]:

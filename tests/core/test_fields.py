@@ -36,6 +36,17 @@ def test_parallel_branches_make_a_cross_with_two_paths_in_the_middle():
     assert field.region().count == 5
 
 
+def test_a_deep_network_has_counts_on_every_layer_and_they_follow_an_edit():
+    def stack(kernel):
+        still = [conv(f"c{number}", 1) for number in range(450)]
+        return analysed((1, 4, 9), conv("first", kernel), *still, conv("wide"), conv("last")).receptive_field("last")
+
+    field = stack(3)
+    assert all(field.paths(f"c{number}").tolist() == [0, 1, 2, 3, 2, 1, 0] for number in range(0, 450, 7))
+    assert field.paths().tolist() == [0, 1, 3, 6, 7, 6, 3, 1, 0]
+    assert stack(1).paths().tolist() == [0, 0, 1, 2, 3, 2, 1, 0, 0]
+
+
 def test_path_counts_of_residual_blocks_are_a_convolution_power():
     blocks = []
     for number in range(6):
@@ -70,7 +81,7 @@ def test_a_deep_field_in_a_large_volume_needs_no_dense_array():
     analysis = analysed((1, 1, 512, 512, 512), *(conv(f"c{n}", padding=1) for n in range(1000)))
     field = analysis.receptive_field("c999", (0, 256, 511))
     assert (analysis["c999"].field_size, field.region().count) == ((2001,) * 3, 512**3)
-    assert np.isfinite(field.path_counts["x"].at([np.arange(4)] * 3)).all()
+    assert np.isfinite(field.path_counts.get("x").at([np.arange(4)] * 3)).all()
 
 
 @pytest.mark.parametrize(
@@ -96,7 +107,7 @@ def test_paths_through_many_residual_blocks(blocks):
         padded = np.zeros((9, 10), object)
         padded[1:-1, 1:] = expected
         expected = expected + sum(padded[row : row + 7, column : column + 9] for row in range(3) for column in range(2))
-    counts = field.path_counts["x"]
+    counts = field.path_counts.get("x")
     scaled = counts.at([np.arange(7), np.arange(9)])
     np.testing.assert_allclose(scaled, (expected / 2**counts.exponent).astype(float), rtol=1e-9)
 
@@ -108,7 +119,7 @@ def test_residual_blocks_behind_a_wide_dilation_are_counted_in_little_memory():
         skip = f"s{number}"
     analysis = analysed((1, 4, 20_000, 20_000), *layers)
     tracemalloc.start()
-    counts = analysis.receptive_field(skip, (10_000, 10_000)).path_counts["x"]
+    counts = analysis.receptive_field(skip, (10_000, 10_000)).path_counts.get("x")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 20 * 2**20

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import guiapp
-from guiapp.core.field.reach import measure
+from guiapp.core.field.reach import KnownReaches, measure
 from guiapp.core.field.trace import ReceptiveField, units_affected
 from tests.helpers import conv, layer, network
 
@@ -29,7 +29,7 @@ def test_running_joins_change_no_field_and_no_count(seed):
     analysis = guiapp.analyse(densely_joined(seed))
     steps = analysis.steps
     assert not analysis.errors and len(analysis.field_steps) > len(steps)
-    for name, reach in measure(steps, {}).items():
+    for name, reach in measure(steps, KnownReaches()).items():
         assert (analysis[name].field_size, analysis[name].field_is_bound) == (reach.sizes, reach.bound)
     for top in ("conv7", "join6"):
         quick, plain = analysis.receptive_field(top, (3, 12)), ReceptiveField(steps, top, (3, 12))

@@ -48,7 +48,12 @@ def sees_future(analysis: Inference) -> Iterator[Problem]:
 def _how_far(analysis: Inference, name: str, steps: int) -> str:
     reach, sizes = analysis.reaches[name], output(analysis.steps[name]).spatial_dims
     axis = reach.axes[0]
-    if axis and axis.span and len(axis.span.last) == axis.span.jump == 1 and not axis.shared and not reach.ends:
+    if (
+        axis
+        and axis.span
+        and len(axis.span.last) == axis.span.jump == 1
+        and not (axis.shared or axis.rim or reach.ends)
+    ):
         length = sizes[0] if len(sizes) == 1 and isinstance(sizes[0], int) else 0
         unit = max(length // 2 - 1, 0)
         if not length or unit + steps < length:
@@ -63,7 +68,8 @@ def _ahead(analysis: Inference, name: str) -> int:
     reach, tensor = analysis.reaches[name], output(analysis.steps[name])
     source = output(analysis.steps[reach.origin])
     if (steps := look_ahead(reach, tensor, source)) is None:
-        steps = look_ahead(reach._replace(ends=None), tensor, source)
+        axes = tuple(axis and axis._replace(rim=None) for axis in reach.axes)
+        steps = look_ahead(reach._replace(axes=axes, ends=None), tensor, source)
     return steps or 0
 
 

@@ -16,6 +16,7 @@ from guiapp.core.limits import MAX_TRACED_CELLS
 from guiapp.core.links.cells import ALL, Cells, Mask, from_mask, to_mask
 from guiapp.core.links.link import IDENTITY, Link, Rearrangement
 from guiapp.core.links.maps import AxisMap, traceable
+from guiapp.core.links.passage import Passage, remembered
 from guiapp.core.sizes import Dims
 
 Box: TypeAlias = tuple[Cells, ...]
@@ -24,25 +25,31 @@ MAX_BOXES = 400
 
 
 class Cover(NamedTuple):
-    boxes: list[Box]
+    boxes: tuple[Box, ...]
     exact: bool = True
     """False if the boxes may hold cells that do not belong."""
 
 
+def everything(rank: int) -> Cover:
+    return Cover(((ALL,) * rank,))
+
+
 def united(first: Cover, second: Cover) -> Cover:
+    if first == second:
+        return first
     exact = first.exact and second.exact
     if len(first.boxes) == len(second.boxes) == 1:
         # A residual block's usual case: one branch reads all that the other does.
         hull = tuple(map(or_, first.boxes[0], second.boxes[0]))
         if hull in (first.boxes[0], second.boxes[0]):
-            return Cover([hull], exact)
+            return Cover((hull,), exact)
     return tidied(first.boxes + second.boxes, exact)
 
 
-def tidied(boxes: list[Box], exact: bool) -> Cover:
+def tidied(boxes: Sequence[Box], exact: bool) -> Cover:
     """Drop boxes that another contains, and join those that differ on one axis only."""
     if len(boxes) < 2:
-        return Cover(boxes, exact)
+        return Cover(tuple(boxes), exact)
     for axis in range(len(boxes[0])):
         joined: dict[Box, Cells] = {}
         for box in boxes:
@@ -51,9 +58,9 @@ def tidied(boxes: list[Box], exact: bool) -> Cover:
         if len(joined) < len(boxes):
             boxes = [(*others[:axis], cells, *others[axis:]) for others, cells in joined.items()]
     if len(boxes) > MAX_BOXES:
-        return Cover([tuple(reduce(or_, sets) for sets in zip(*boxes, strict=True))], False)
+        return Cover((tuple(reduce(or_, sets) for sets in zip(*boxes, strict=True)),), False)
     kept = [box for box in boxes if not any(other is not box and _holds(other, box) for other in boxes)]
-    return Cover(kept, exact)
+    return Cover(tuple(kept), exact)
 
 
 def _holds(outer: Box, inner: Box) -> bool:
@@ -98,6 +105,16 @@ def forward(cover: Cover, link: Link, dims: Dims, out: Dims) -> Cover:
     return tidied(boxes, cover.exact and not link.bound and not link.rearrangement)
 
 
+@remembered
+def read_through(passage: Passage, cover: Cover) -> Cover:
+    return back(cover, passage.link, passage.tensor.dims, passage.out.dims)
+
+
+@remembered
+def reached_through(passage: Passage, cover: Cover) -> Cover:
+    return forward(cover, passage.link, passage.tensor.dims, passage.out.dims)
+
+
 def _step(axis_map: AxisMap, cells: Cells, backwards: bool) -> Cells:
     extent = traceable(axis_map.extent, 2 * MAX_TRACED_CELLS)
     # Square networks ask the same twice. Long axes stay out of the cache, to keep it small.
@@ -119,17 +136,6 @@ def whole_numbers(*stages: Dims) -> list[list[int]] | None:
 
 def _rearranged(cover: Cover, rule: Rearrangement, dims: Dims, out: Dims, backwards: bool) -> Cover | None:
     """The exact image of a cover, or None if the sizes are not known or too large to follow."""
-    # Transformers repeat the same few reshapes in every block. Large covers stay out of the cache.
-    is_small = sum(cells.bit_length() for box in cover.boxes for cells in box) < 20_000
-    image = _remembered_image if is_small else _remembered_image.__wrapped__
-    moved = image(tuple(cover.boxes), rule, dims, out, backwards)
-    return moved and Cover(moved.boxes, moved.exact and cover.exact)
-
-
-@lru_cache(maxsize=1024)
-def _remembered_image(
-    given: tuple[Box, ...], rule: Rearrangement, dims: Dims, out: Dims, backwards: bool
-) -> Cover | None:
     known = whole_numbers(dims, rule.split, tuple(rule.split[axis] for axis in rule.order), out)
     if known is None:
         return None
@@ -138,8 +144,8 @@ def _remembered_image(
         known.reverse()
         order = tuple(order.index(axis) for axis in range(len(order)))
     try:
-        boxes = [tuple(box[axis] for axis in order) for box in _reshaped(list(given), known[0], known[1])]
-        return tidied(_reshaped(boxes, known[2], known[3]), True)
+        boxes = [tuple(box[axis] for axis in order) for box in _reshaped(list(cover.boxes), known[0], known[1])]
+        return tidied(_reshaped(boxes, known[2], known[3]), cover.exact)
     except OverflowError:
         return None
 

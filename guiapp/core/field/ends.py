@@ -1,7 +1,7 @@
 """The first and last input cell that each value of a tensor sees, in a table.
 
-Spans need a view that moves evenly along one axis. A table also follows positions that are cut into windows, rolled,
-picked from a list or mirrored at the border. It needs sizes that are numbers, and it stops at the border.
+Spans need a view that moves evenly along one axis. A table also follows positions that are cut into windows, rolled
+or picked from a list. It needs sizes that are numbers, and it stops at the border.
 """
 
 from collections.abc import Sequence
@@ -12,7 +12,8 @@ from math import prod
 import numpy as np
 
 from guiapp.core.field.boxes import matching_runs, whole_numbers
-from guiapp.core.field.spans import Span, Unknowable
+from guiapp.core.field.rims import AxisReach
+from guiapp.core.field.spans import Unknowable
 from guiapp.core.links.link import IDENTITY, Link
 from guiapp.core.links.maps import AxisMap, Border, Cumulative, TransposedWindow, Weights, Window, number
 from guiapp.core.sizes import Dims
@@ -59,22 +60,20 @@ class Ends:
 LOST = Ends((), False)
 
 
-def tabulated(axis: int | None, span: Span | None, shared: tuple[float, float] | None, dims: Dims) -> Weights:
-    """The table of a span that moves along `axis`, and of a stretch that all units see."""
+def tabulated(reach: AxisReach, dims: Dims) -> Weights:
     shape = [2] + [1] * len(dims)
-    table = np.array([-shared[0], shared[1]] if shared else [-np.inf] * 2).reshape(shape)
-    if axis is None or span is None:
-        return table
-    size = dims[axis]
-    if not isinstance(size, int) or size > _MAX_LENGTH or span.anchor is not None:
+    if reach.axis is None or reach.span is None:
+        return np.array([-reach.shared[0], reach.shared[1]] if reach.shared else [-np.inf] * 2).reshape(shape)
+    size = dims[reach.axis]
+    if not isinstance(size, int) or size > _MAX_LENGTH or reach.span.anchor is not None:
         raise Unknowable
-    first, last = span.at(np.arange(size))
-    shape[axis + 1] = size
-    both: Weights = np.maximum(table, np.stack([-first, last]).reshape(shape))
-    return both
+    shape[reach.axis + 1] = size
+    return reach.seen(np.arange(size), size).reshape(shape)
 
 
 def united(parts: Sequence[Ends]) -> Ends:
+    if len(parts) == 1:
+        return parts[0]
     tables = []
     for column in zip(*(part.tables for part in parts), strict=True):
         _check_size(np.broadcast_shapes(*(table.shape for table in column)))
@@ -107,6 +106,8 @@ def _check_size(shape: Sequence[int]) -> None:
 
 
 def _reshaped(table: Weights, old: list[int], new: list[int]) -> Weights:
+    if old == new:
+        return table
     before, after = [2], [2]
     for source, target in matching_runs(old, new):
         varies = prod(table.shape[1:][source]) > 1
@@ -115,7 +116,7 @@ def _reshaped(table: Weights, old: list[int], new: list[int]) -> Weights:
     _check_size(before)
     table = np.broadcast_to(table, before).reshape(after)
     # Axes that only shared a run with the positions shrink again.
-    for axis in range(1, table.ndim) if old != new else ():
+    for axis in range(1, table.ndim):
         if table.shape[axis] > 1 and (table == (line := table.take([0], axis))).all():
             table = line
     return table

@@ -23,11 +23,6 @@ def _running(name: str) -> str:
     return f"{name}\0"
 
 
-def is_layer(name: str, steps: Mapping[str, Step]) -> bool:
-    """False for a running join."""
-    return steps[name].layer.name == name
-
-
 def with_running_joins(steps: Mapping[str, Step]) -> Mapping[str, Step]:
     """Steps with the same fields and path counts. The very same object if no concat extends another."""
     latest: dict[str, str] = {}

@@ -13,13 +13,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from guiapp.core.links.link import IDENTITY, Link
 from guiapp.core.links.maps import AxisMap, Indices, Weights, number
+from guiapp.core.links.passage import Passage, remembered
 from guiapp.core.tensor import Tensor
 
 # Past this many stored numbers the terms are blended into one, which keeps each axis's profile.
 _MAX_STORED = 200_000
 _RESCALE_ABOVE = 2.0**200
+# A table grows by less than 2**20 a layer.
+_MAX_UNCHECKED = 8
+# On so few cells, one product with a matrix is quicker than a sum for each tap.
+_MAX_MATRIX = 64
 
 
 class Factor(NamedTuple):
@@ -38,6 +42,8 @@ class Paths(NamedTuple):
     exact: bool = True
     table: Weights | None = None
     """The same counts multiplied out, if they are kept that way."""
+    unchecked: int = 0
+    """How many layers ago the table was last held against the range of floats."""
 
     def at(self, indices: Sequence[Indices]) -> Weights:
         """The scaled counts on the grid of the given cells of each axis."""
@@ -62,10 +68,12 @@ def _one_term_a_row(rows: int) -> tuple[Weights, Weights]:
     return np.eye(rows), np.ones(rows)
 
 
-def _table(axes: Sequence[int], starts: Sequence[int], counts: Weights, exponent: int, exact: bool) -> Paths:
+def _table(axes: Sequence[int], top: int, left: int, counts: Weights, exponent: int, exact: bool, age: int) -> Paths:
+    if age > _MAX_UNCHECKED:
+        (counts, exponent), age = _in_range(counts, exponent), 0
     selector, amounts = _one_term_a_row(len(counts))
-    factors = {axes[0]: Factor(starts[0], selector), axes[1]: Factor(starts[1], counts.T)}
-    return Paths(factors, amounts, exponent, exact, counts)
+    factors = {axes[0]: Factor(top, selector), axes[1]: Factor(left, counts.T)}
+    return Paths(factors, amounts, exponent, exact, counts, age)
 
 
 def one_path(tensor: Tensor, unit: Sequence[int]) -> Paths:
@@ -73,17 +81,18 @@ def one_path(tensor: Tensor, unit: Sequence[int]) -> Paths:
     return Paths(factors, np.ones(1))
 
 
-def back(paths: Paths, link: Link, tensor: Tensor, out: Tensor) -> Paths | None:
+def back(paths: Paths, passage: Passage) -> Paths | None:
     """The counts on a layer's input, or None if every path ends in padding."""
-    if link is IDENTITY and tensor.spatial == out.spatial:
-        return paths
-    if paths.table is not None and _stays_a_table(link, tensor, out) and (table := _table_back(paths, link, tensor)):
+    link, tensor, out = passage.link, passage.tensor, passage.out
+    if passage.keeps_positions:
+        return paths._replace(exact=False) if link.bound else paths
+    if paths.table is not None and _stays_a_table(passage, None) and (table := _table_back(paths, passage)):
         return table
     terms, exponent = len(paths.amounts), paths.exponent
     unused = dict(paths.factors)
     factors = {}
     for axis in tensor.spatial:
-        source, maps = (axis, ()) if link is IDENTITY else link.routes[axis]
+        source, maps = passage.routes[axis]
         if source in unused:
             start, weights = unused.pop(source)
         else:
@@ -91,7 +100,7 @@ def back(paths: Paths, link: Link, tensor: Tensor, out: Tensor) -> Paths | None:
         start, weights = _carried(start, weights, maps)
         if not len(weights):
             return None
-        if maps:
+        if maps or paths.unchecked:
             weights, exponent = _in_range(weights, exponent)
         factors[axis] = Factor(start, weights)
     amounts = paths.amounts
@@ -102,8 +111,10 @@ def back(paths: Paths, link: Link, tensor: Tensor, out: Tensor) -> Paths | None:
     return Paths(factors, amounts, exponent, paths.exact and not link.bound)
 
 
-def _stays_a_table(link: Link, tensor: Tensor, out: Tensor) -> bool:
+@remembered
+def _stays_a_table(passage: Passage, _: None) -> bool:
     """Not on a much finer grid, where the same few terms are less work than a row each."""
+    link, tensor, out = passage.link, passage.tensor, passage.out
     return bool(link.routes) and (
         tuple([link.routes[axis].source for axis in tensor.spatial]) == out.spatial
         and number(tensor.dims[tensor.spatial[0]]) < 1.5 * number(out.dims[out.spatial[0]])
@@ -114,25 +125,35 @@ def _is_storable(table: Weights) -> bool:
     return 0 < len(table) * sum(table.shape) <= _MAX_STORED
 
 
-def _table_back(paths: Paths, link: Link, tensor: Tensor) -> Paths | None:
+def _table_back(paths: Paths, passage: Passage) -> Paths | None:
     """None if the counts on the input are no table: there are none, or a term a row would be too many."""
-    (rows, columns), (down, across) = paths.factors.values(), (link.routes[axis].maps for axis in tensor.spatial)
+    (rows, columns), axes = paths.factors.values(), passage.tensor.spatial
     assert paths.table is not None
-    top, table = _carried(rows.start, paths.table, down)
+    top, table = _carried(rows.start, paths.table, passage.routes[axes[0]].maps)
     if not _is_storable(table):
         return None
-    left, turned = _carried(columns.start, np.ascontiguousarray(table.T), across)
+    left, turned = _carried(columns.start, table.T, passage.routes[axes[1]].maps)
     if not len(turned):
         return None
-    table, exponent = _in_range(np.ascontiguousarray(turned.T), paths.exponent)
-    return _table(tensor.spatial, (top, left), table, exponent, paths.exact and not link.bound)
+    exact = paths.exact and not passage.link.bound
+    return _table(axes, top, left, turned.T, paths.exponent, exact, paths.unchecked + 1)
 
 
 def _carried(start: int, weights: Weights, maps: Sequence[AxisMap]) -> tuple[int, Weights]:
     for axis_map in maps:
-        if len(weights):
+        if not len(weights):
+            break
+        if max(weights.shape) <= _MAX_MATRIX and number(axis_map.size) <= 4 * _MAX_MATRIX:
+            start, matrix = _matrix(axis_map, start, len(weights))
+            weights = matrix.dot(weights)
+        else:
             start, weights = axis_map.carry(start, weights)
     return start, weights
+
+
+@lru_cache(maxsize=256)
+def _matrix(axis_map: AxisMap, start: int, count: int) -> tuple[int, Weights]:
+    return axis_map.carry(start, np.eye(count))
 
 
 def _in_range(weights: Weights, exponent: int) -> tuple[Weights, int]:
@@ -146,23 +167,36 @@ def _in_range(weights: Weights, exponent: int) -> tuple[Weights, int]:
 def added(first: Paths, second: Paths) -> Paths:
     exponent, exact = max(first.exponent, second.exponent), first.exact and second.exact
     if first.table is not None and second.table is not None:
-        return _added_tables([first, second], [first.table, second.table], exponent, exact)
+        return _added_tables(first, second, exponent, exact)
     amounts = np.concatenate([np.ldexp(part.amounts, part.exponent - exponent) for part in (first, second)])
     factors = {axis: _side_by_side(factor, second.factors[axis]) for axis, factor in first.factors.items()}
     return _shortened(Paths(factors, *_in_range(amounts, exponent), exact))
 
 
-def _added_tables(parts: list[Paths], tables: list[Weights], exponent: int, exact: bool) -> Paths:
-    tops, lefts = zip(*([factor.start for factor in part.factors.values()] for part in parts), strict=True)
-    top, left = min(tops), min(lefts)
-    height = max(row + table.shape[0] for row, table in zip(tops, tables, strict=True)) - top
-    width = max(column + table.shape[1] for column, table in zip(lefts, tables, strict=True)) - left
-    total = np.zeros((height, width))
-    for part, table, row, column in zip(parts, tables, tops, lefts, strict=True):
-        scaled = table if part.exponent == exponent else np.ldexp(table, part.exponent - exponent)
-        total[row - top : row - top + table.shape[0], column - left : column - left + table.shape[1]] += scaled
-    paths = _table([*parts[0].factors], (top, left), *_in_range(total, exponent), exact)
+def _added_tables(first: Paths, second: Paths, exponent: int, exact: bool) -> Paths:
+    (top, left, one), (row, column, other) = _placed(first, exponent), _placed(second, exponent)
+    if (top, left, one.shape) == (row, column, other.shape):
+        total = one + other
+    else:
+        parts = (top, left, one), (row, column, other)
+        bottom, right = max(top + len(one), row + len(other)), max(left + one.shape[1], column + other.shape[1])
+        top, left = min(top, row), min(left, column)
+        total = np.zeros((bottom - top, right - left))
+        for row, column, table in parts:
+            total[row - top : row - top + len(table), column - left : column - left + table.shape[1]] += table
+    paths = _table([*first.factors], top, left, total, exponent, exact, max(first.unchecked, second.unchecked) + 1)
     return paths if _is_storable(total) else _blended(paths)
+
+
+def _placed(paths: Paths, exponent: int) -> tuple[int, int, Weights]:
+    """A table's first row and column, and its numbers for another exponent."""
+    (rows, columns), table = paths.factors.values(), paths.table
+    assert table is not None
+    return (
+        rows.start,
+        columns.start,
+        table if paths.exponent == exponent else table * 2.0 ** (paths.exponent - exponent),
+    )
 
 
 def _side_by_side(left: Factor, right: Factor) -> Factor:
@@ -188,8 +222,8 @@ def _shortened(paths: Paths) -> Paths:
     dense = _summed([weights for _, weights in paths.factors.values()], paths.amounts).reshape(lines, -1)
     power = frexp(dense.max())[1]
     if len(lengths) == 2:
-        starts = [factor.start for factor in paths.factors.values()]
-        return _table([*paths.factors], starts, np.ldexp(dense, -power), paths.exponent + power, paths.exact)
+        top, left = [factor.start for factor in paths.factors.values()]
+        return _table([*paths.factors], top, left, np.ldexp(dense, -power), paths.exponent + power, paths.exact, 0)
     positions = np.unravel_index(np.arange(lines), lengths[:-1] or [1])
     columns = [np.eye(length)[:, cells] for length, cells in zip(lengths[:-1], positions, strict=False)]
     columns.append(np.ldexp(dense.T, -power))

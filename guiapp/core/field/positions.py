@@ -67,9 +67,10 @@ def with_spatial(step: Step, axes: tuple[int, ...] | None) -> Step:
     """The step, with these as the spatial axes of its output."""
     if not axes or not step.outcome or not step.tensor or step.tensor.spatial == axes:
         return step
-    tensor, step = step.tensor._replace(spatial=axes), copy(step)
+    tensor, links, step = step.tensor._replace(spatial=axes), step.links, copy(step)
     assert step.outcome
     step.tensor, step.outcome = tensor, step.outcome._replace(tensor=tensor)
+    step.links = links
     return step
 
 

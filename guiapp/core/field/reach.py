@@ -1,6 +1,7 @@
 """Field size and jump of every layer, in one pass down the network."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import reduce
 from typing import NamedTuple, TypeAlias
@@ -9,30 +10,24 @@ import numpy as np
 
 from guiapp.core.collector import collector_paused
 from guiapp.core.errors import FieldUnavailable
-from guiapp.core.field import boxes, ends, spans
+from guiapp.core.field import boxes, ends, rims, spans
 from guiapp.core.field.boxes import Cover
 from guiapp.core.field.ends import Ends
-from guiapp.core.field.spans import Span, Unknowable
-from guiapp.core.links.cells import ALL
+from guiapp.core.field.rims import AxisReach as AxisReach
+from guiapp.core.field.spans import Unknowable
 from guiapp.core.links.link import IDENTITY, WHOLE, Channels, Link
 from guiapp.core.links.maps import AxisMap, Border, Cumulative, Resample, Window
+from guiapp.core.links.passage import Passage, remembered
+from guiapp.core.sizes import Dims, Size
 from guiapp.core.step import Step
 from guiapp.core.tensor import Tensor
-
-
-class AxisReach(NamedTuple):
-    """What the units of a tensor see of one spatial axis of the network's input."""
-
-    axis: int | None
-    """The tensor's axis along which the view moves, if there still is one."""
-    span: Span | None
-    shared: tuple[float, float] | None = None
-    """A stretch that every unit sees, as after a global pool that was broadcast back."""
 
 
 class Reach(NamedTuple):
     origin: str
     """The input that is measured: the first in the list that the layer depends on, or the map that it unfolds to."""
+    lengths: Dims
+    """Its spatial sizes."""
     axes: tuple[AxisReach | None, ...]
     sizes: tuple[int | None, ...]
     bound: bool = False
@@ -52,45 +47,63 @@ class Reach(NamedTuple):
         return tuple(None if r is None else r.numerator if r.denominator == 1 else float(r) for r in ratios)
 
 
-# A step, the reaches that arrived at it and their origin; then what came of them.
-KnownReach: TypeAlias = tuple[tuple[Step, tuple[Reach | None, ...], str], Reach]
+_Way: TypeAlias = tuple[Reach, Passage | None]
+
+
+@dataclass
+class KnownReaches:
+    """What earlier passes found. Each entry is replaced whole, and stands beside what it came from."""
+
+    layers: dict[str, tuple[object, Reach]] = field(default_factory=dict)
+    network: tuple[object, dict[str, Reach]] = (None, {})
+
+    def __copy__(self) -> "KnownReaches":
+        return KnownReaches(self.layers.copy(), self.network)
 
 
 @collector_paused()
-def measure(steps: Mapping[str, Step], known: dict[str, KnownReach]) -> dict[str, Reach]:
+def measure(steps: Mapping[str, Step], known: KnownReaches) -> dict[str, Reach]:
     """The reach of each layer that fits and depends on an input with spatial axes. Uses and updates `known`."""
-    reaches: dict[str, Reach] = {}
+    each = steps.values()
+    whole = [*steps], [step.ways for step in each], [step.tensor for step in each]
+    earlier, reaches = known.network
+    if earlier == whole:
+        return reaches
+    reaches, entries = {}, known.layers
     input_order: dict[str, int] = {}
-    for name, step in steps.items():
-        out = step.tensor
-        if out is None:
+    for name, ways, out in zip(*whole, strict=True):
+        if not out:
             continue
-        if not step.sources:
+        if not ways:
             if out.spatial:
-                reaches[name] = _start(name, out)
-                input_order[name] = len(input_order)
+                reaches[name], input_order[name] = _start(name, out), len(input_order)
             continue
-        links = step.links
-        if len(links) == 1 and links[0] is IDENTITY:
-            if step.sources[0] in reaches:
-                reaches[name] = reaches[step.sources[0]]
+        source, first = ways[0]
+        if len(ways) == 1 and (first is None or first.link is IDENTITY):
+            if source in reaches:
+                reaches[name] = reaches[source]
             continue
-        arriving = tuple(map(reaches.get, step.sources))
-        if not (origins := [reach.origin for reach in arriving if reach]):
+        if not (arriving := [(reaches[other], way) for other, way in ways if other in reaches]):
             continue
-        origin = origins[0] if len(input_order) == 1 else min(origins, key=input_order.__getitem__)
-        if links[0].rearrangement and _unfolds(arriving[0], step.inputs[0], out):
-            reaches[name], input_order[name] = _start(name, out), input_order[origin]
+        if len(input_order) > 1:
+            origin = min((reach.origin for reach, _ in arriving), key=input_order.__getitem__)
+            arriving = [way for way in arriving if way[0].origin == origin]
+        if first and first.link.rearrangement and _unfolds(reaches.get(source), first.tensor, out):
+            reaches[name], input_order[name] = _start(name, out), input_order[arriving[0][0].origin]
             continue
-        given, entry = (step, arriving, origin), known.get(name)
+        given, entry = (ways, out, arriving), entries.get(name)
         if entry is None or entry[0] != given:
-            entry = known[name] = (given, _combined(step, out, arriving, origin))
+            found = _combined(arriving, first.link if first else IDENTITY, out, len(arriving) == len(ways))
+            # The very same object spares the layers below a comparison of its parts.
+            entry = entries[name] = given, entry[1] if entry and entry[1] == found else found
         reaches[name] = entry[1]
+    known.network = whole, reaches
     return reaches
 
 
 def _start(name: str, out: Tensor) -> Reach:
-    return Reach(name, tuple(AxisReach(axis, spans.ONE_CELL) for axis in out.spatial), (1,) * len(out.spatial))
+    axes = tuple(AxisReach(axis, spans.ONE_CELL) for axis in out.spatial)
+    return Reach(name, out.spatial_dims, axes, (1,) * len(axes))
 
 
 def _unfolds(reach: Reach | None, tensor: Tensor, out: Tensor) -> bool:
@@ -99,57 +112,44 @@ def _unfolds(reach: Reach | None, tensor: Tensor, out: Tensor) -> bool:
     return bool(flat) and sum(size != 1 for size in out.spatial_dims) > 1
 
 
-def _combined(step: Step, out: Tensor, arriving: tuple[Reach | None, ...], origin: str) -> Reach:
-    ways = [
-        (reach, link, tensor)
-        for reach, link, tensor in zip(arriving, step.links, step.inputs, strict=True)
-        if reach and reach.origin == origin
-    ]
+def _combined(ways: list[_Way], link: Link, out: Tensor, is_whole: bool) -> Reach:
+    """`link` is that of the layer's first input. Unless `is_whole`, it has others that do not see the origin."""
     if len(ways) == 1:
-        found = _through(*ways[0], out)
-    elif step.links[0].channels is Channels.PLACES:
-        found = _stacked(ways, out, is_whole=len(ways) == len(arriving))
+        found = _through(*ways[0])
+    elif link.channels is Channels.PLACES:
+        found = _stacked(ways, link, out, is_whole)
     else:
-        found = _joined([_through(*way, out) for way in ways], step.links[0], out)
-    if any(reach.ends or (len(out.dims) > 2 and _needs_table(reach, link, found)) for reach, link, _ in ways):
-        try:
-            return _with_table(found, ways, out)
-        except Unknowable:
-            return found._replace(ends=ends.LOST)
-    return found
+        found = _joined([_through(*way) for way in ways], link, out)
+    if found.scrambled or None in found.axes:
+        needs_table = any(reach.ends or (len(out.dims) > 2 and _is_lost(reach, found)) for reach, _ in ways)
+    else:
+        needs_table = any(reach.ends for reach, _ in ways)
+    try:
+        return _with_table(found, ways, out) if needs_table else found
+    except Unknowable:
+        return found._replace(ends=ends.LOST)
 
 
-def _needs_table(before: Reach, link: Link, after: Reach) -> bool:
-    if (after.scrambled and not before.scrambled) or after.axes.count(None) > before.axes.count(None):
-        return True
-    for _, maps in link.routes:
-        if (
-            maps
-            and isinstance(border := maps[-1], Border)
-            and border.mode != "circular"
-            and _copies_from_afar(maps, border)
-        ):
-            return True
-    return False
+def _is_lost(before: Reach, after: Reach) -> bool:
+    return (after.scrambled and not before.scrambled) or after.axes.count(None) > before.axes.count(None)
 
 
-def _copies_from_afar(maps: tuple[AxisMap, ...], border: Border) -> bool:
-    """Whether a window's padding can hold cells from beyond the window. Centred windows mirror only their own."""
-    window, pads = maps[0], (border.before, border.out - border.size - border.before)
-    return not isinstance(window, Window) or not all(isinstance(pad, int) and 2 * pad < window.span for pad in pads)
-
-
-def _with_table(found: Reach, ways: list[tuple[Reach, Link, Tensor]], out: Tensor) -> Reach:
-    table = ends.united([ends.through(_table(reach, t), link, t.dims, out.dims) for reach, link, t in ways])
-    if len(ways) == 1 and _only_moves(ways[0][1]):
+def _with_table(found: Reach, ways: list[_Way], out: Tensor) -> Reach:
+    table = ends.united(
+        [
+            ends.through(_table(reach, way.tensor), way.link, way.tensor.dims, out.dims) if way else _table(reach, out)
+            for reach, way in ways
+        ]
+    )
+    if len(ways) == 1 and (ways[0][1] is None or ways[0][1].only_moves):
         return found._replace(ends=table)
     sizes = table.sizes(out)
     if None in found.axes and (stretches := table.shared()):
         # Every value sees the same, as after an attention's softmax, so no table is needed from here on.
-        return Reach(found.origin, tuple(AxisReach(None, None, each) for each in stretches), sizes, not table.exact)
-    if found.scrambled or None in found.axes or any(reach.scrambled for reach, _, _ in ways):
+        axes = tuple(AxisReach(None, None, each) for each in stretches)
+        return Reach(found.origin, found.lengths, axes, sizes, not table.exact)
+    if found.scrambled or None in found.axes or any(reach.scrambled for reach, _ in ways):
         return found._replace(sizes=sizes, bound=not table.exact, scrambled=True, ends=table)
-    # A mirror can bring in cells from further away than an endless input would.
     widest = tuple(size and max(size, other) for size, other in zip(found.sizes, sizes, strict=True))
     return found._replace(sizes=widest, ends=table)
 
@@ -159,24 +159,26 @@ def _table(reach: Reach, tensor: Tensor) -> Ends:
         return reach.ends
     if reach.ends or reach.scrambled or None in reach.axes:
         raise Unknowable
-    tables = tuple(ends.tabulated(*axis, tensor.dims) for axis in reach.axes if axis)
+    tables = tuple(ends.tabulated(axis, tensor.dims) for axis in reach.axes if axis)
     return Ends(tables, not reach.bound and not reach.uneven)
 
 
-def _stacked(ways: list[tuple[Reach, Link, Tensor]], out: Tensor, is_whole: bool) -> Reach:
+def _stacked(ways: list[_Way], link: Link, out: Tensor, is_whole: bool) -> Reach:
     """A concat of channels. A set of them is as long as the output, so few are made, and one at a time."""
-    parts = [_through(*way, out, follows_channels=False) for way in ways]
-    found = _joined(parts, ways[0][1], out)
+    parts = [_through(*way, follows_channels=False) for way in ways]
+    found = _joined(parts, link, out, follows_channels=False)
     widest = [way for way, part in zip(ways, parts, strict=True) if _sees_as_much(part.axes, found.axes)]
-    if is_whole and len(widest) == len(ways) and not any(reach.uneven for reach, _, _ in ways):
-        return found._replace(widest_channels=Cover([(ALL,) * len(out.dims)]))
-    covers = filter(None, (_widest_channels(*way, out) for way in widest))
+    if is_whole and len(widest) == len(ways) and not any(reach.uneven for reach, _ in ways):
+        return found._replace(widest_channels=boxes.everything(len(out.dims)))
+    covers = filter(None, (_widest_channels(reach, way) for reach, way in widest if way))
     first = next(covers, None)
     return found._replace(widest_channels=first and reduce(boxes.united, covers, first))
 
 
-def _joined(parts: list[Reach], link: Link, out: Tensor) -> Reach:
-    origin = parts[0].origin
+def _joined(parts: list[Reach], link: Link, out: Tensor, follows_channels: bool = True) -> Reach:
+    origin, lengths, axes = parts[0][:3]
+    for part in parts[1:]:
+        axes = tuple([_merged(left, right, out) for left, right in zip(axes, part.axes, strict=True)])
     if link.channels is Channels.TILES:
         # A unit sees what it saw in its own tile. A later window may straddle two, so it gets no size.
         sizes = tuple(
@@ -184,12 +186,14 @@ def _joined(parts: list[Reach], link: Link, out: Tensor) -> Reach:
             for column in zip(*(p.sizes for p in parts), strict=True)
         )
         joined = {route.source for route in link.routes if route.maps}
-        tiled = tuple(None if axis and axis.axis in joined else axis for axis in _merged_axes(parts, out))
-        return Reach(origin, tiled, sizes, any(part.bound for part in parts))
-    axes, bound = _merged_axes(parts, out), any(part.bound or part.scrambled for part in parts)
-    found = Reach(origin, axes, _sizes(axes, out), bound, any(part.uneven for part in parts))
-    if found.uneven:
-        every = Cover([(ALL,) * len(out.dims)])
+        tiled = tuple(None if axis and axis.axis in joined else axis for axis in axes)
+        return Reach(origin, lengths, tiled, sizes, any(part.bound for part in parts))
+    bound = uneven = False
+    for part in parts:
+        bound, uneven = bound or part.bound or part.scrambled, uneven or part.uneven
+    found = Reach(origin, lengths, axes, _sizes(axes, out, lengths), bound, uneven)
+    if uneven and follows_channels:
+        every = boxes.everything(len(out.dims))
         covers = [part.widest_channels if part.uneven else every for part in parts if _sees_as_much(part.axes, axes)]
         if known := [cover for cover in covers if cover]:
             return found._replace(widest_channels=reduce(boxes.united, known))
@@ -198,42 +202,40 @@ def _joined(parts: list[Reach], link: Link, out: Tensor) -> Reach:
 
 def _sees_as_much(part: tuple[AxisReach | None, ...], whole: tuple[AxisReach | None, ...]) -> bool:
     return all(
-        left and right and left.shared == right.shared and spans.alike(left.span, right.span)
+        left and right and left[2:] == right[2:] and spans.alike(left.span, right.span)
         for left, right in zip(part, whole, strict=True)
     )
 
 
-def _merged_axes(parts: list[Reach], out: Tensor) -> tuple[AxisReach | None, ...]:
-    axes = parts[0].axes
-    for part in parts[1:]:
-        axes = tuple(_merged(left, right, out) for left, right in zip(axes, part.axes, strict=True))
-    return axes
-
-
-def _through(reach: Reach, link: Link, tensor: Tensor, out: Tensor, follows_channels: bool = True) -> Reach:
-    if link is IDENTITY:
+def _through(reach: Reach, passage: Passage | None, follows_channels: bool = True) -> Reach:
+    if passage is None or (link := passage.link) is IDENTITY:
         return reach._replace(ends=None) if reach.ends else reach
-    axes = tuple(axis and _axis_through(axis, link, tensor) for axis in reach.axes)
+    origin, lengths, tensor = reach.origin, reach.lengths, passage.tensor
+    axes = tuple([old and _axis_through(old, passage, lengths, index) for index, old in enumerate(reach.axes)])
     uneven = link.channels is Channels.PLACES or (reach.uneven and link.channels is not Channels.MIXES)
-    widest = _widest_channels(reach, link, tensor, out) if uneven and follows_channels else None
+    widest = _widest_channels(reach, passage) if uneven and follows_channels else None
     bound = reach.bound or link.bound or (reach.uneven and link.channels is Channels.PICKS and not widest)
-    if _only_moves(link):
+    if passage.only_moves:
         # Each unit is one unit of the input, so it sees just as much.
         lost = any(
             old and old.span and tensor.dims[old.axis or 0] != 1 and not (new and new.span)
             for old, new in zip(reach.axes, axes, strict=True)
         )
-        return Reach(reach.origin, axes, reach.sizes, bound, uneven, reach.scrambled or lost, None, widest)
-    reads_all = all(route.source is None for route in link.routes[1:])
-    bound = bound or (reach.scrambled and not reads_all)
-    return Reach(reach.origin, axes, _sizes(axes, out), bound, uneven, False, None, widest)
+        return Reach(origin, lengths, axes, reach.sizes, bound, uneven, reach.scrambled or lost, None, widest)
+    bound = bound or (reach.scrambled and any(route.source is not None for route in link.routes[1:]))
+    return Reach(origin, lengths, axes, _sizes(axes, passage.out, lengths), bound, uneven, False, None, widest)
 
 
-def _widest_channels(reach: Reach, link: Link, tensor: Tensor, out: Tensor) -> Cover | None:
+def _widest_channels(reach: Reach, passage: Passage) -> Cover | None:
     """Where the channels that see most go, as long as they hold every position."""
-    cover = reach.widest_channels if reach.uneven else Cover([(ALL,) * len(tensor.dims)])
-    moving = {axis.axis for axis in reach.axes if axis}
-    if cover is None or (link.rearrangement and any(route.maps for route in link.routes)):
+    cover = reach.widest_channels if reach.uneven else boxes.everything(len(passage.tensor.dims))
+    return cover and _channels_through(passage, (cover, frozenset([axis.axis for axis in reach.axes if axis])))
+
+
+@remembered
+def _channels_through(passage: Passage, asking: tuple[Cover, frozenset[int | None]]) -> Cover | None:
+    (cover, moving), link, tensor, out = asking, passage.link, passage.tensor, passage.out
+    if link.rearrangement and any(route.maps for route in link.routes):
         return None
     kept = all(axis in moving or route == (axis, ()) for axis, route in enumerate(link.routes))
     if kept and len(out.dims) == len(tensor.dims) and not link.rearrangement and not link.bound:
@@ -255,31 +257,31 @@ def _widest_channels(reach: Reach, link: Link, tensor: Tensor, out: Tensor) -> C
     return cover if cover.boxes and cover.exact else None
 
 
-def _only_moves(link: Link) -> bool:
-    """A reshape or a permute."""
-    return all(not maps and (link.rearrangement or source is not None) for source, maps in link.routes)
-
-
-def _axis_through(reach: AxisReach, link: Link, tensor: Tensor) -> AxisReach | None:
-    axis, span, shared = reach
+def _axis_through(reach: AxisReach, passage: Passage, lengths: Dims, index: int) -> AxisReach | None:
+    axis, span, shared, rim = reach
     if axis is None or span is None:
         return reach
-    source, maps = link.routes[axis]
-    if source == axis and not maps:
+    source, maps = passage.routes[axis]
+    if not maps and source == axis:
         return reach
     try:
         if source is None or (maps and _all_read_everything(maps[-1])):
             if span.anchor is not None:
                 raise Unknowable
-            return AxisReach(None, None, _hull(spans.overall(span, tensor.dims[axis]), shared))
+            seen = _hull(spans.overall(span, passage.tensor.dims[axis]), shared)
+            return AxisReach(None, None, rims.overall(rim, seen, lengths[index]) if rim and seen else seen)
+        has_rim = rim or (maps and rims.copies_from_afar(maps, is_sequence=len(lengths) == 1))
         for axis_map in reversed(maps):
+            before = AxisReach(axis, span, shared, rim) if has_rim else None
             if isinstance(axis_map, Cumulative):
                 shared = _hull(spans.far_end(span, axis_map), shared)
             else:
                 span = spans.through(span, axis_map)
+            if before:
+                rim = rims.through(before, AxisReach(source, span, shared), axis_map, lengths[index])
     except Unknowable:
         return None
-    return AxisReach(source, span, shared)
+    return AxisReach(source, span, shared, rim)
 
 
 def _all_read_everything(axis_map: AxisMap) -> bool:
@@ -293,28 +295,33 @@ def _all_read_everything(axis_map: AxisMap) -> bool:
 def _merged(left: AxisReach | None, right: AxisReach | None, out: Tensor) -> AxisReach | None:
     if left is None or right is None:
         return None
+    if left is right:
+        return left
     shared = _hull(left.shared, right.shared)
-    if left.span is None or right.span is None:
-        return (left if left.span else right)._replace(shared=shared)
-    if left.axis is None or left.axis != right.axis:
-        return None
-    try:
-        return AxisReach(left.axis, spans.merged(left.span, right.span, out.dims[left.axis]), shared)
-    except Unknowable:
-        return None
+    axis, span = (left if left.span else right)[:2]
+    if left.span and right.span:
+        if axis is None or axis != right.axis:
+            return None
+        try:
+            span = spans.merged(left.span, right.span, out.dims[axis])
+        except Unknowable:
+            return None
+    rim = rims.merged(left, right, out.dims[axis]) if axis is not None and (left.rim or right.rim) else None
+    return AxisReach(axis, span, shared, rim)
 
 
 def _hull(left: tuple[float, float] | None, right: tuple[float, float] | None) -> tuple[float, float] | None:
     return (min(left[0], right[0]), max(left[1], right[1])) if left and right else left or right
 
 
-def _sizes(axes: tuple[AxisReach | None, ...], out: Tensor) -> tuple[int | None, ...]:
-    return tuple(axis and _size(axis, out) for axis in axes)
+def _sizes(axes: tuple[AxisReach | None, ...], out: Tensor, lengths: Dims) -> tuple[int | None, ...]:
+    return tuple([axis and _size(axis, out, length) for axis, length in zip(axes, lengths, strict=True)])
 
 
-def _size(reach: AxisReach, out: Tensor) -> int | None:
+def _size(reach: AxisReach, out: Tensor, length: Size) -> int | None:
     try:
-        return spans.widest(reach.span, reach.shared, 1 if reach.axis is None else out.dims[reach.axis])
+        size = spans.widest(reach.span, reach.shared, 1 if reach.axis is None else out.dims[reach.axis])
+        return max(size, rims.widest(reach.rim, length)) if reach.rim else size
     except Unknowable:
         return None
 
@@ -337,20 +344,21 @@ def look_ahead(reach: Reach, out: Tensor, source: Tensor) -> int | None:
     long = [size for size in out.spatial_dims if size != 1] or [1]
     units = out.dims[axis.axis] if axis and axis.axis is not None else long[0] if len(long) == 1 else None
     span = axis.span if axis and not reach.scrambled else None
-    if not isinstance(units, int) or not isinstance(length, int):
-        if not axis or not span or axis.shared or span.anchor is not None:
-            return None
-        return spans.beyond(span.last, span.jump)
-    jump = span.jump if span else Fraction(length, units)
-    if reach.ends:
+    if reach.ends and isinstance(units, int) and isinstance(length, int):
         last = reach.ends.per_unit(out)[0][1]
-        if last.size not in (1, units):
-            return None
-        last = last.ravel()
-    elif not axis or reach.scrambled or (span and span.anchor is not None):
+        jump = span.jump if span else Fraction(length, units)
+        return spans.beyond(np.minimum(last.ravel(), length - 1), jump) if last.size in (1, units) else None
+    if not axis or units is None or reach.scrambled or (span and span.anchor is not None):
         return None
-    else:
-        # The pattern repeats, and a stretch that all units share is furthest ahead of the first.
-        last = span.last[:units] if span else np.full(1, -np.inf)
-        last = np.maximum(last, axis.shared[1]) if axis.shared else last
-    return spans.beyond(np.minimum(last, length - 1), jump)
+    if span is None:
+        if not isinstance(units, int) or not isinstance(length, int):
+            return None
+        return spans.beyond(np.array([min(axis.shared[1] if axis.shared else -1, length - 1)]), Fraction(length, units))
+    head = axis.rim.head if axis.rim else np.zeros((2, 0))
+    if head is None or (axis.shared and not (isinstance(units, int) and isinstance(length, int))):
+        return None
+    # The pattern repeats, a stretch that all units share is furthest ahead of the first, and at the end of the axis
+    # padding only brings in earlier cells.
+    count = head.shape[1] + len(span.pattern.last)
+    last = axis.seen(np.arange(min(count, units) if isinstance(units, int) else count), units)[1]
+    return spans.beyond(np.minimum(last, length - 1) if isinstance(length, int) else last, span.jump)

@@ -31,7 +31,8 @@ class Region:
     @staticmethod
     def of(cover: Cover, tensor: Tensor) -> "Region":
         boxes = list({tuple(box[axis] for axis in tensor.spatial) for box in cover.boxes})
-        return Region(grid_size(tensor), *tidied(boxes, cover.exact))
+        tidy = tidied(boxes, cover.exact)
+        return Region(grid_size(tensor), list(tidy.boxes), tidy.exact)
 
     def __bool__(self) -> bool:
         return bool(self.boxes)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
 from math import gcd, lcm
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,15 +24,13 @@ class Unknowable(Exception):
 
 
 @dataclass(frozen=True, eq=False)
-class Span:
-    """Compared by identity: the caches below hand back the same object for the same question."""
+class Pattern:
+    """One repeat, from 0. Compared by identity: alike blocks have the same object, and so find their answers cached."""
 
     first: Weights
     last: Weights
     """A unit that reads nothing has an infinite `first` and minus that as `last`."""
     jump: Fraction
-    anchor: object = None
-    """Spans with different anchors are shifted against each other by an unknown amount."""
 
     def at(self, units: Indices) -> tuple[Weights, Weights]:
         repeats, phase = np.divmod(units, len(self.first))
@@ -39,7 +38,44 @@ class Span:
         return self.first[phase] + moved, self.last[phase] + moved
 
 
-ONE_CELL = Span(np.zeros(1), np.zeros(1), Fraction(1))
+class Span(NamedTuple):
+    pattern: Pattern
+    start: float
+    """What is added to each first cell of the pattern."""
+    end: float
+    anchor: object = None
+    """Spans with different anchors are shifted against each other by an unknown amount."""
+
+    @property
+    def first(self) -> Weights:
+        return self.pattern.first + self.start
+
+    @property
+    def last(self) -> Weights:
+        return self.pattern.last + self.end
+
+    @property
+    def jump(self) -> Fraction:
+        return self.pattern.jump
+
+    def at(self, units: Indices) -> tuple[Weights, Weights]:
+        first, last = self.pattern.at(units)
+        return first + self.start, last + self.end
+
+
+def _span_of(first: Weights, last: Weights, jump: Fraction) -> Span:
+    start, end = float(first.min()), float(last.max())
+    if start == np.inf:
+        start = end = 0
+    return Span(_pattern((first - start).tobytes(), (last - end).tobytes(), jump), start, end)
+
+
+@lru_cache(maxsize=512)
+def _pattern(first: bytes, last: bytes, jump: Fraction) -> Pattern:
+    return Pattern(np.frombuffer(first), np.frombuffer(last), jump)
+
+
+ONE_CELL = _span_of(np.zeros(1), np.zeros(1), Fraction(1))
 
 
 def _tabulated(period: int, size: Size) -> Indices:
@@ -51,38 +87,52 @@ def _tabulated(period: int, size: Size) -> Indices:
     return np.arange(period)
 
 
-@lru_cache(maxsize=2048)
 def through(span: Span, axis_map: AxisMap) -> Span:
-    period, cycle = len(span.first), axis_map.cycle
-    shift_known = isinstance(axis_map.offset, int)
-    if cycle is None or (period > 1 and not shift_known):
+    pattern, start, end, _ = _through(span.pattern, axis_map)
+    anchor = span.anchor if isinstance(axis_map.offset, int) else _anchor(span, axis_map)
+    return Span(pattern, span.start + start, span.end + end, anchor)
+
+
+@lru_cache(maxsize=2048)
+def _anchor(span: Span, axis_map: AxisMap) -> object:
+    return object()
+
+
+@lru_cache(maxsize=2048)
+def _through(pattern: Pattern, axis_map: AxisMap) -> Span:
+    period, cycle = len(pattern.first), axis_map.cycle
+    if cycle is None or (period > 1 and not isinstance(axis_map.offset, int)):
         raise Unknowable
     outputs, inputs = cycle
     units = _tabulated(outputs * period // gcd(period, inputs), axis_map.out)
-    jump = span.jump * inputs / outputs
+    jump = pattern.jump * inputs / outputs
     if max(jump.numerator, jump.denominator) > _MAX_EXACT_FLOAT:
         raise Unknowable
     sources, counted = axis_map.sources(units, period)
-    first, last = span.at(sources)
-    return Span(
-        first.min(axis=1, where=counted, initial=np.inf),
-        last.max(axis=1, where=counted, initial=-np.inf),
-        jump,
-        span.anchor if shift_known else object(),
+    first, last = pattern.at(sources)
+    return _span_of(
+        first.min(axis=1, where=counted, initial=np.inf), last.max(axis=1, where=counted, initial=-np.inf), jump
     )
 
 
-@lru_cache(maxsize=2048)
 def merged(left: Span, right: Span, size: Size) -> Span:
-    if left is right:
-        return left
     if left.anchor is not right.anchor:
         raise Unknowable
+    if left.pattern is right.pattern:
+        return Span(left.pattern, min(left.start, right.start), max(left.end, right.end), left.anchor)
+    pattern, start, end, _ = _merged(
+        left.pattern, Span(right.pattern, right.start - left.start, right.end - left.end), size
+    )
+    return Span(pattern, left.start + start, left.end + end, left.anchor)
+
+
+@lru_cache(maxsize=2048)
+def _merged(left: Pattern, right: Span, size: Size) -> Span:
     in_step = left.jump == right.jump
     units = _tabulated(lcm(len(left.first), len(right.first)), size) if in_step else _every_unit(size)
     (left_first, left_last), (right_first, right_last) = left.at(units), right.at(units)
     jump = min(left.jump, right.jump, key=lambda value: (value.denominator, -value))
-    return Span(np.minimum(left_first, right_first), np.maximum(left_last, right_last), jump, left.anchor)
+    return _span_of(np.minimum(left_first, right_first), np.maximum(left_last, right_last), jump)
 
 
 def _every_unit(size: Size) -> Indices:
@@ -114,19 +164,28 @@ def far_end(span: Span, axis_map: Cumulative) -> tuple[float, float]:
     return (last, last) if axis_map.backward else (first, first)
 
 
-@lru_cache(maxsize=2048)
 def widest(span: Span | None, shared: tuple[float, float] | None, size: Size) -> int:
     """The widest view of any unit. `shared` is a stretch that every unit sees besides its own."""
     if span is None:
         width = shared[1] - shared[0] if shared else -1
     elif shared is None:
-        width = (span.last - span.first)[: size if isinstance(size, int) else None].max()
+        width = _widest(span.pattern, size) + span.end - span.start
     else:
-        first, last = span.at(_outer_units(span, size))
-        width = (np.maximum(last, shared[1]) - np.minimum(first, shared[0])).max()
+        width = _widest_with(span, shared, size)
     if width > _MAX_EXACT_FLOAT:
         raise Unknowable
     return int(max(width, -1)) + 1
+
+
+@lru_cache(maxsize=2048)
+def _widest(pattern: Pattern, size: Size) -> float:
+    return float((pattern.last - pattern.first)[: size if isinstance(size, int) else None].max())
+
+
+@lru_cache(maxsize=2048)
+def _widest_with(span: Span, shared: tuple[float, float], size: Size) -> float:
+    first, last = span.at(_outer_units(span, size))
+    return float((np.maximum(last, shared[1]) - np.minimum(first, shared[0])).max())
 
 
 def narrowest(span: Span, size: Size) -> int:
@@ -135,10 +194,11 @@ def narrowest(span: Span, size: Size) -> int:
     return int(widths[widths >= 0].min()) + 1 if (widths >= 0).any() else 0
 
 
-@lru_cache(maxsize=2048)
 def alike(left: Span | None, right: Span | None) -> bool:
     if left is None or right is None:
         return left is right
+    if left.pattern is right.pattern:
+        return (left.start, left.end) == (right.start, right.end)
     return left.jump == right.jump and np.array_equal(left.first, right.first) and np.array_equal(left.last, right.last)
 
 
@@ -148,13 +208,15 @@ def beyond(last: Weights, jump: Fraction) -> int:
     return int(max((last - own).max(), 0))
 
 
-@lru_cache(maxsize=4096)
 def mean_ends(span: Span) -> tuple[float, float] | None:
     """Where the field of unit 0 begins and ends on average, as fields differ after an upsampling."""
-    if len(span.first) == 1:
-        first, last = float(span.first[0]), float(span.last[0])
-    else:
-        starts = np.arange(len(span.first)) * float(span.jump)
-        with np.errstate(invalid="ignore"):
-            first, last = float((span.first - starts).mean()), float((span.last - starts).mean())
+    first, last = _mean_ends(span.pattern)
+    first, last = first + span.start, last + span.end
     return (first, last) if first <= last else None
+
+
+@lru_cache(maxsize=512)
+def _mean_ends(pattern: Pattern) -> tuple[float, float]:
+    starts = np.arange(len(pattern.first)) * float(pattern.jump)
+    with np.errstate(invalid="ignore"):
+        return float((pattern.first - starts).mean()), float((pattern.last - starts).mean())

@@ -10,7 +10,7 @@ def cells_tapped(step: Step, source: int, axis: int, cell: int) -> Cells | None:
     assert step.tensor
     tensor, box = step.inputs[source], [ALL] * len(step.tensor.dims)
     box[step.tensor.spatial[axis]] = 1 << cell
-    cover = boxes.back(boxes.Cover([tuple(box)]), step.links[source], tensor.dims, step.tensor.dims)
+    cover = boxes.back(boxes.Cover((tuple(box),)), step.links[source], tensor.dims, step.tensor.dims)
     cells = 0
     for read in cover.boxes:
         cells |= read[tensor.spatial[axis]]

@@ -10,13 +10,12 @@ from guiapp.core.displayed import Displayed
 from guiapp.core.errors import FieldUnavailable
 from guiapp.core.field import boxes
 from guiapp.core.field.boxes import Cover
-from guiapp.core.field.counting import count_paths
-from guiapp.core.field.joins import is_layer
-from guiapp.core.field.paths import Paths
+from guiapp.core.field.counting import PathCounts, count_paths
 from guiapp.core.field.region import Region, grid_size
 from guiapp.core.links.cells import ALL, Mask
-from guiapp.core.links.link import IDENTITY
+from guiapp.core.links.link import Channels
 from guiapp.core.links.maps import Weights
+from guiapp.core.links.passage import Ways
 from guiapp.core.notation import plural, show_shape
 from guiapp.core.step import Step
 from guiapp.core.tensor import Tensor
@@ -48,7 +47,7 @@ def _cover_of(tensor: Tensor, cell: tuple[int, ...]) -> Cover:
     box = [ALL] * len(tensor.dims)
     for axis, position in zip(tensor.spatial, cell, strict=False):
         box[axis] = ALL if tensor.dims[axis] == 1 else 1 << position
-    return Cover([tuple(box)])
+    return Cover((tuple(box),))
 
 
 class Trace(Displayed):
@@ -63,8 +62,9 @@ class Trace(Displayed):
 
     @cached_property
     def layers(self) -> list[str]:
-        """The layers that the trace passes, in list order."""
-        return [name for name in self._steps if name in self._covers and is_layer(name, self._steps)]
+        """The layers that the trace passes, in list order. A running join has the name of another."""
+        covers = self._covers
+        return [name for name, step in self._steps.items() if name in covers and step.layer.name == name]
 
     @property
     def exact(self) -> bool:
@@ -74,7 +74,7 @@ class Trace(Displayed):
     def region(self, layer: str | None = None) -> Region:
         name = layer or self.default
         if name not in self._regions:
-            self._regions[name] = Region.of(self._covers.get(name, Cover([])), _tensor(self._steps[name]))
+            self._regions[name] = Region.of(self._covers.get(name, Cover(())), _tensor(self._steps[name]))
         return self._regions[name]
 
     def mask(self, layer: str | None = None) -> Mask:
@@ -88,14 +88,14 @@ class ReceptiveField(Trace):
     def __init__(self, steps: Mapping[str, Step], layer: str, at: Sequence[int] | None) -> None:
         self.layer = layer
         self.at = _checked_cell(steps[layer], at)
-        covers = _trace_back(steps, layer, _cover_of(_tensor(steps[layer]), self.at))
-        super().__init__(steps, covers, _first_input(steps, covers))
+        covers, first, self._passed = _trace_back(steps, layer, self.at)
+        super().__init__(steps, covers, first)
 
     @cached_property
-    def path_counts(self) -> dict[str, Paths]:
+    def path_counts(self) -> PathCounts:
         """Scaled counts for each layer that a path reaches."""
-        passed = [name for name in self._steps if name in self._covers and self._covers[name].boxes]
-        return count_paths(self._steps, passed, self.at)
+        steps, names = self._steps, tuple(self._passed)
+        return count_paths(names, tuple([steps[name].ways for name in names]), _tensor(steps[self.layer]), self.at)
 
     def paths(self, layer: str | None = None) -> Weights:
         """How many chains of kernel taps lead from the unit to each cell. Whole numbers up to 2**53."""
@@ -110,36 +110,55 @@ class ReceptiveField(Trace):
 
 def cells_read(steps: Mapping[str, Step], layer: str) -> Trace:
     """The cells that any unit of a layer depends on. The others are never read."""
-    covers = _trace_back(steps, layer, _cover_of(_tensor(steps[layer]), ()))
-    return Trace(steps, covers, _first_input(steps, covers))
+    covers, first, _ = _trace_back(steps, layer, ())
+    return Trace(steps, covers, first)
 
 
 def units_affected(steps: Mapping[str, Step], source: str, at: Sequence[int] | None, layer: str) -> Trace:
     """The units that depend on one cell of `source`, on every layer up to `layer`."""
     _tensor(steps[layer])
     covers = {source: _cover_of(_tensor(steps[source]), _checked_cell(steps[source], at))}
-    for name, step in steps.items():
-        if step.tensor is not None:
-            for origin, link, tensor in zip(step.sources, step.links, step.inputs, strict=True):
-                if cover := covers.get(origin):
-                    reached = cover if link is IDENTITY else boxes.forward(cover, link, tensor.dims, step.tensor.dims)
-                    covers[name] = boxes.united(covers[name], reached) if name in covers else reached
-        if name == layer:
-            break
+    names = [*steps]
+    wiring = [(name, steps[name].ways) for name in names[: names.index(layer) + 1]]
+    picked = None
+    for name, ways in wiring:
+        found = None
+        for origin, passage in ways:
+            if cover := covers.get(origin):
+                if passage and passage.on_channels is Channels.PLACES:
+                    # A dense block would carry a box for each of its layers, though only a pick can tell them apart.
+                    picked = _picked_from(wiring) if picked is None else picked
+                    passage = passage if name in picked else None
+                if passage:
+                    cover = boxes.reached_through(passage, cover)
+                found = boxes.united(found, cover) if found else cover
+        if found:
+            covers[name] = found
     return Trace(steps, covers, layer)
 
 
-def _trace_back(steps: Mapping[str, Step], layer: str, start: Cover) -> dict[str, Cover]:
-    covers = {layer: start}
-    for name in reversed([*steps]):
+def _picked_from(wiring: list[tuple[str, Ways]]) -> set[str]:
+    """The layers of which a later one reads some channels only, before anything mixes them."""
+    picked: set[str] = set()
+    for name, ways in reversed(wiring):
+        for source, passage in ways:
+            effect = passage.on_channels if passage else Channels.KEEPS
+            if effect is Channels.PICKS or (name in picked and effect is not Channels.MIXES):
+                picked.add(source)
+    return picked
+
+
+def _trace_back(steps: Mapping[str, Step], layer: str, at: tuple[int, ...]) -> tuple[dict[str, Cover], str, list[str]]:
+    """The cells on each layer, the first input among those, and the layers with any cells, from the last."""
+    covers = {layer: _cover_of(_tensor(steps[layer]), at)}
+    names, inputs, passed = [*steps], [], []
+    for name in names[names.index(layer) :: -1]:
         if cover := covers.get(name):
-            step = steps[name]
-            for source, link, tensor in zip(step.sources, step.links, step.inputs, strict=True):
-                read = cover if link is IDENTITY else boxes.back(cover, link, tensor.dims, _tensor(step).dims)
+            if not (ways := steps[name].ways):
+                inputs.append(name)
+            if cover.boxes:
+                passed.append(name)
+            for source, passage in ways:
+                read = boxes.read_through(passage, cover) if passage else cover
                 covers[source] = boxes.united(covers[source], read) if source in covers else read
-    return covers
-
-
-def _first_input(steps: Mapping[str, Step], covers: dict[str, Cover]) -> str:
-    inputs = [name for name, step in steps.items() if name in covers and not step.sources]
-    return next((name for name in inputs if _tensor(steps[name]).spatial), inputs[0])
+    return covers, next((name for name in reversed(inputs) if _tensor(steps[name]).spatial), inputs[-1]), passed

@@ -163,7 +163,8 @@ class Reduce(Layer):
 
     def infer(self, ctx: Context) -> Outcome:
         tensor = _reduced(ctx.tensor, ctx.axes(self.axes, "axes"), self.keep_axes)
-        return Outcome(tensor._replace(dtype="int64") if self.mode.startswith("arg") else tensor)
+        dtype = "int64" if self.mode.startswith("arg") else "bool" if self.mode in ("any", "all") else tensor.dtype
+        return Outcome(tensor._replace(dtype=dtype))
 
     def links(self, ctx: Context, outcome: Outcome) -> tuple[Link, ...]:
         return (_reducing_link(ctx.tensor, ctx.axes(self.axes, "axes"), self.keep_axes),)

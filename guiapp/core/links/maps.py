@@ -7,7 +7,7 @@ field), about weights on cells (path counts), and about an endless axis (field s
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -141,10 +141,15 @@ class Window(_Strided):
         first = start * self.stride - self._shift
         if self.kernel == self.stride == 1 and 0 <= first <= number(self.size) - length:
             return first, weights
-        result = np.zeros((length + self.span - 1, weights.shape[1]))
+        # Laid out like the weights, which may be a table on its side.
+        order: Literal["C", "F"] = "F" if weights.strides[0] < weights.strides[1] else "C"
+        result = np.zeros((length + self.span - 1, weights.shape[1]), order=order)
         if self.kernel <= len(weights):
-            for tap in range(0, self.span, self.dilation):
-                result[tap : tap + length : self.stride] += weights
+            result[: length : self.stride] = weights
+            flat, row_step = result.ravel(order), self.dilation * (weights.shape[1] if order == "C" else 1)
+            first_tap = flat.copy()
+            for shift in range(row_step, self.kernel * row_step, row_step):
+                flat[shift:] += first_tap[:-shift]
         else:
             for row, begin in zip(weights, range(0, length, self.stride), strict=True):
                 result[begin : begin + self.span : self.dilation] += row

@@ -1,0 +1,88 @@
+"""A link together with the tensors at its ends. Alike layers share one, and with it what was worked out for it."""
+
+from collections.abc import Callable, Hashable
+from functools import cached_property, lru_cache, wraps
+from typing import Any, TypeAlias, TypeVar
+
+from guiapp.core.links.link import IDENTITY, WHOLE, Channels, Link, Route
+from guiapp.core.tensor import Tensor
+
+_Key = TypeVar("_Key", bound=Hashable)
+_Answer = TypeVar("_Answer")
+
+_MAX_ANSWERS = 24
+# Sets of cells on longer axes would take too much room.
+_LONGEST_REMEMBERED = 20_000
+
+
+class Passage:
+    """Compared by identity."""
+
+    def __init__(self, link: Link, tensor: Tensor, out: Tensor) -> None:
+        self.link, self.tensor, self.out = link, tensor, out
+        self.routes = link.routes or tuple(map(Route, range(len(tensor.dims))))
+        self.answers: dict[Any, Any] = {}
+
+    @cached_property
+    def is_small(self) -> bool:
+        return all(size < _LONGEST_REMEMBERED for size in self.tensor.dims + self.out.dims if isinstance(size, int))
+
+    @cached_property
+    def keeps_positions(self) -> bool:
+        """Whether each position reads only itself, as in a 1 × 1 convolution."""
+        spatial = self.tensor.spatial
+        return spatial == self.out.spatial and all(self.routes[axis] == (axis, ()) for axis in spatial)
+
+    @cached_property
+    def only_moves(self) -> bool:
+        """A reshape or a permute."""
+        return all(not maps and (self.link.rearrangement or source is not None) for source, maps in self.link.routes)
+
+    @cached_property
+    def on_channels(self) -> Channels:
+        """What becomes of the axes that hold no positions. PICKS unless they are all kept, mixed or stacked."""
+        spatial, routes = self.tensor.spatial, self.routes
+        if (
+            self.link.rearrangement
+            or not spatial
+            or 0 in spatial
+            or spatial != self.out.spatial
+            or routes[0] != (0, ())
+        ):
+            return Channels.PICKS
+        if any(routes[axis].source not in (axis, None) for axis in spatial):
+            return Channels.PICKS
+        across = {axis: route for axis, route in enumerate(routes) if axis and axis not in spatial}
+        if all(route == (axis, ()) for axis, route in across.items()):
+            return Channels.KEEPS
+        if all(route == WHOLE for route in across.values()):
+            return Channels.MIXES
+        return Channels.PLACES if self.link.channels is Channels.PLACES and self.keeps_positions else Channels.PICKS
+
+
+# A layer's sources, each with the way from it. None where every cell reads just itself.
+Ways: TypeAlias = tuple[tuple[str, Passage | None], ...]
+
+_shared = lru_cache(maxsize=2048)(Passage)
+
+
+def passage_for(link: Link, tensor: Tensor, out: Tensor) -> Passage | None:
+    return None if link is IDENTITY and tensor.spatial == out.spatial else _shared(link, tensor, out)
+
+
+def remembered(question: Callable[[Passage, _Key], _Answer]) -> Callable[[Passage, _Key], _Answer]:
+    """Keeps a function's latest answers with the passage. It may depend on nothing but its arguments."""
+
+    @wraps(question)
+    def ask(passage: Passage, key: _Key) -> _Answer:
+        answers = passage.answers
+        answer: _Answer | None = answers.get((question, key))
+        if answer is None:
+            answer = question(passage, key)
+            if passage.is_small:
+                if len(answers) >= _MAX_ANSWERS:
+                    answers.clear()
+                answers[question, key] = answer
+        return answer
+
+    return ask
