@@ -140,7 +140,7 @@ def combine(graph: Builder, function: str, *given: Value | scalars.Scalar, dtype
             )
             if len(operands) == 2:
                 graph.name_tensors(result, {"constant": constants[0]})
-            if graph.authored and function in ("mul", "and", "where"):
+            if function in ("mul", "and", "where"):
                 masks = constants if function != "where" else operands[:1]
                 graph.mark_zeros(result, *(mask for mask in masks if _tells_places_apart(mask, result)))
     if result is not nodes[0]:
@@ -211,6 +211,8 @@ def cast(graph: Builder, x: Value, dtype: str) -> Value:
         return x
     if dtype == "bool" and x.dtype != "bool":
         return combine(graph, "not_equal", x, Constant.of(0))
+    if x.dtype == "bool" != dtype:
+        return derived(x.dims, [x], lambda data: data * 1, dtype)
     truncated = np.frompyfunc(partial(whole_number, graph, scalars.truncate), 1, 1)
     return derived(x.dims, [x], truncated if "int" in dtype else lambda data: data, dtype)
 

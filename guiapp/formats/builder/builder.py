@@ -2,7 +2,7 @@
 
 import operator
 import re
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -13,7 +13,7 @@ from guiapp.core.limits import MAX_SETTING
 from guiapp.core.runtimes import RUNTIMES
 from guiapp.core.settings import holds_expressions
 from guiapp.core.sizes import UNKNOWN, Expr, Size, size_of, substitute
-from guiapp.core.step import Step
+from guiapp.core.step import Alike, Step
 from guiapp.core.tensor import Tensor, spatial_axes
 from guiapp.formats.builder.naming import readable
 from guiapp.formats.builder.scalars import Ratio, Scalar, ratio
@@ -65,7 +65,7 @@ class Builder:
         self.tied = False
         """The present operation reuses the weights of an earlier one."""
         self._made = 0
-        self._steps: dict[Hashable, Step] = {}
+        self._alike: Alike = {}
         self._required: dict[str, tuple[int | None, dict[int, Size]]] = {}
         self._least: dict[Size, int] = {}
         """Formulas of the input's named sizes, and the least that each is wherever the convolutions and pools fit."""
@@ -165,10 +165,14 @@ class Builder:
 
     def mark_zeros(self, result: Value, *factors: Any) -> Value:
         """Fields through a layer are bounds if a constant that it multiplies by may hold zeros. Gives `result`."""
-        if isinstance(result, Node) and any(type(each) is Constant and not each.is_dense for each in factors):
-            message = "It multiplies by a constant that may hold zeros, so fields through it are upper bounds."
+        if isinstance(result, Node) and any(type(each) is Constant and self.may_hide(result, each) for each in factors):
+            message = "One of its constants may mask some of the cells, so fields through it are upper bounds."
             result.layer = result.layer.remarked("computed_kernel", message)
         return result
+
+    def may_hide(self, node: Node, const: Constant) -> bool:
+        """Whether a constant of a layer may keep some cells from reaching its result."""
+        return not const.is_dense
 
     def count_exactly(self, nodes: Sequence[Node], count: int) -> None:
         """Make the layers of one operation count this many parameters together, whatever their settings give."""
@@ -200,7 +204,7 @@ class Builder:
             return node
         last = (layer.layout or self.layout) == "channels_last"
         ctx = Context(tensors, names, others, self.runtime, last)
-        step = self.shaping(layer, ctx)
+        step = Step(layer, names, ctx, None, self._alike)
         node.tensor, node.params = step.tensor, step.outcome.params if step.outcome else None
         if step.tensor is None:
             # The layers after it are still to be read, for when the user has repaired it.
@@ -219,15 +223,6 @@ class Builder:
         elif inputs and not layer.moves_axes and (len(inputs) == 1 or len({each.channel_axis for each in inputs}) == 1):
             node.channel_axis = inputs[0].channel_axis if len(dims) == len(tensors[0].dims) else None
         return node
-
-    def shaping(self, layer: Layer, ctx: Context) -> Step:
-        """Models repeat their blocks, and a program is traced more than once."""
-        if layer.references or not layer.min_inputs:
-            return Step(layer, ctx.names, ctx)
-        key = type(layer), ctx.tensors, ctx.runtime, ctx.channels_last, *(layer.__dict__ | {"name": ""}).items()
-        if (step := self._steps.get(key)) is None or step.error:
-            step = self._steps[key] = Step(layer, ctx.names, ctx)
-        return step
 
     def assume(self, node: Node, step: Step, ctx: Context) -> None:
         """Give a layer that does not fit, or that is not followed, a shape for the later ones to be read with."""

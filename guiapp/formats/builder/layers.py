@@ -83,7 +83,7 @@ def matmul(graph: Builder, left: Value, right: Value) -> Value:
         inputs, outputs = graph.shape(right)
         result = linear(graph, left, inputs, outputs, bias=False, **graph.counting(right))
         graph.name_tensors(result, {"transposed": right})
-        return graph.mark_zeros(result, right) if graph.authored else result
+        return graph.mark_zeros(result, right)
     if isinstance(left, Node) and isinstance(right, Node) and min(left.rank, right.rank) > 1:
         return graph.add("matmul", left, cast(graph, right, left.dtype))
     rows, columns = "...i" * (left.rank > 1), "k" * (right.rank > 1)

@@ -72,8 +72,7 @@ def einsum(graph: Builder, equation: str, operands: Sequence[Value]) -> Value:
         constant_shapes=[constant.dims for constant in constants],
         learned=learned,
     )
-    if graph.authored:
-        graph.mark_zeros(result, *constants)
+    graph.mark_zeros(result, *constants)
     return result if learned or not params else with_weights(graph, result, Constant.parameter([params]))
 
 

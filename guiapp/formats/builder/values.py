@@ -90,7 +90,7 @@ def worth_reading(shape: Sequence[Size], dtype: str) -> bool:
 
 
 class Stored:
-    """The holder of a file's weights. Their values are read only if two operators share them."""
+    """The values of a file's tensor, which are read only where they matter. It also holds them as weights."""
 
     __slots__ = ("read",)
 
@@ -149,6 +149,7 @@ class Constant(Value):
     """No cell of it is held at 0, as those of a mask or of a Sobel kernel are."""
     key: str = field(default="", init=False)
     """The tensor of the model's checkpoint whose cells these are, in their order. `replace` drops it."""
+    stored: Stored | None = field(default=None, init=False)
 
     @staticmethod
     def of(values: Any, dtype: str = "int64") -> Constant:
@@ -169,13 +170,12 @@ class Constant(Value):
             raise ValueError(f"a constant has the shape {list(shape[:32])}")
         count, is_whole = prod(shape), dtype in _INTEGERS
         data = read() if count <= (_MOST_INTEGERS if is_whole else _MOST_FLOATS) else None
-        return Constant(
-            tuple(shape),
-            dtype,
-            None if data is None else data.astype(object).reshape(shape),
-            {Stored(read): count} if count > 1 and not is_whole and dtype != "bool" else {},
-            name,
-        )
+        const = Constant(tuple(shape), dtype, None if data is None else data.astype(object).reshape(shape), {}, name)
+        if count > 1 and not is_whole:
+            const.stored = Stored(read)
+            if dtype != "bool":
+                const.weights[const.stored] = count
+        return const
 
     @property
     def dims(self) -> Dims:

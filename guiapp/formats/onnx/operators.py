@@ -1,6 +1,7 @@
 """ONNX's operators in the builder's terms. Many attributes became inputs over the opsets, so both forms are taken."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from operator import eq
 from typing import Any
@@ -14,7 +15,6 @@ from guiapp.formats.builder.values import (
     Unsupported,
     Value,
     axis_of,
-    computed,
     constant,
     derived,
     scalars,
@@ -25,8 +25,9 @@ from guiapp.formats.builder.values import (
 DTYPES = {
     1: "float32", 2: "uint8", 3: "int8", 4: "uint16", 5: "int16", 6: "int32", 7: "int64", 9: "bool", 10: "float16",
     11: "float64", 12: "uint32", 13: "uint64", 16: "bfloat16", 17: "uint8", 18: "uint8", 19: "uint8", 20: "uint8",
-    21: "uint8", 22: "int8", 23: "uint8",
+    21: "uint8", 22: "int8", 23: "uint8", 24: "uint8", 25: "uint8", 26: "int8",
 }  # fmt: skip
+_BFLOAT16 = 16
 _PAD_MODES = {"constant": "zeros", "reflect": "reflect", "edge": "replicate", "wrap": "circular"}
 
 
@@ -80,7 +81,7 @@ def _conv(g: GraphReader, a: Attributes, x: Value, weights: Value, bias: Value |
     result = layers.convolution(
         g, x, inputs * groups, outputs, kernel, groups, bias=isinstance(bias, Constant), **window
     )
-    return _with_computed_bias(g, result, bias)
+    return _with_computed_bias(g, g.mark_zeros(result, weights), bias)
 
 
 def _fused_conv(
@@ -101,7 +102,7 @@ def _conv_transpose(g: GraphReader, a: Attributes, x: Value, weights: Value, bia
         weights, bias
     )
     result = layers.convolution(g, x, inputs, outputs * groups, kernel, groups, "conv_transpose", **window)
-    return _with_computed_bias(g, result, bias)
+    return _with_computed_bias(g, g.mark_zeros(result, weights), bias)
 
 
 def _pool(type: str, g: GraphReader, a: Attributes, x: Value, *_: Value | None) -> Result:
@@ -302,19 +303,31 @@ def _instance_norm(g: GraphReader, a: Attributes, x: Value, scale: Value, shift:
     return g.add("group_norm", x, affine=learned, **settings, **(g.counting(scale, shift) if learned else {}))
 
 
-def _dropout(g: GraphReader, a: Attributes, x: Value, rate: Value | None = None, *_: Value | None) -> Value:
+def _dropout(g: GraphReader, a: Attributes, x: Value, rate: Value | None = None, trains: Value | None = None) -> Value:
     share = rate.scalar if isinstance(rate, Constant) else a.get("ratio")
-    return g.add("dropout", x, rate=0.5 if share is None else round(share, 6)) if isinstance(x, Node) else x
+    settings = {"rate": 0.5 if share is None else round(share, 6), "at_inference": bool(trains and scalars(trains)[0])}
+    return g.add("dropout", x, **settings) if isinstance(x, Node) else x
+
+
+def _cast(g: GraphReader, a: Attributes, x: Value) -> Value:
+    # The types of 8 bits and fewer that the core lacks round in their own ways.
+    return arithmetic.cast(g, x if a["to"] <= _BFLOAT16 else _rounded(g, x), DTYPES[a["to"]])
 
 
 def _quantise(g: GraphReader, a: Attributes, x: Value, scale: Value, zero: Value | None = None) -> Value:
     a.allow("axis", "output_dtype")
-    return arithmetic.cast(g, x, zero.dtype if zero else DTYPES.get(a.get("output_dtype", 0), "uint8"))
+    dtype = zero.dtype if zero else DTYPES.get(a.get("output_dtype", 0), "uint8")
+    return arithmetic.cast(g, _rounded(g, x), dtype)
+
+
+def _rounded(g: GraphReader, x: Value) -> Value:
+    """A tensor that is quantised. That is not worked out, so a constant loses its values."""
+    return replace(x, data=None) if isinstance(x, Constant) else g.changes_values(x)
 
 
 def _dequantise(g: GraphReader, a: Attributes, x: Value, scale: Value, zero: Value | None = None) -> Value:
     a.allow("axis")
-    return arithmetic.dequantise(g, x, DTYPES.get(a.get("output_dtype", 0), scale.dtype))
+    return g.changes_values(arithmetic.dequantise(g, x, DTYPES.get(a.get("output_dtype", 0), scale.dtype)))
 
 
 def _widened(g: GraphReader, result: Value) -> Value:
@@ -322,9 +335,7 @@ def _widened(g: GraphReader, result: Value) -> Value:
     if isinstance(result, Node) and "float" in result.dtype:
         result.awaits_scale = True
         return result
-    result = computed(arithmetic.cast(g, result, "int32"))
-    result.is_fused = result is not result
-    return result
+    return arithmetic.cast(g, result, "int32")
 
 
 def _multiply(g: GraphReader, a: Attributes, x: Value, y: Value) -> Value:
@@ -360,9 +371,11 @@ def _recurrent(cell: str, g: GraphReader, a: Attributes, x: Value, weights: Valu
     time = int(a.get("layout", 0))
     if isinstance(bias, Node) or (time and any(isinstance(state, Node) for state in states)):
         raise Unsupported("its bias or its state is computed from the data")
-    results = [
+    results: list[dict[str, Any]] = [
         {"result": name, "direction_axis": time + (name == "sequence")} for name in ("sequence", "hidden", "cell")
     ]
+    shared = g.counting(weights, hidden, bias)
+    results[0] |= {"extra_params": shared.get("extra_params", 0)}
     return sequences.recurrent(
         g,
         x,
@@ -377,7 +390,7 @@ def _recurrent(cell: str, g: GraphReader, a: Attributes, x: Value, weights: Valu
         biases=2 * bool(bias),
         activation=usual[0] if cell == "rnn" and usual else "tanh",
         reset_after=cell != "gru" or bool(a.get("linear_before_reset")),
-        tied="tied" in g.counting(weights),
+        tied="tied" in shared,
     )
 
 
@@ -422,12 +435,28 @@ def _activated(g: GraphReader, a: Attributes, x: Value) -> Result:
 
 
 def _grid_sample(g: GraphReader, a: Attributes, x: Value, grid: Value) -> Value:
-    return g.opaque([x, grid], (*x.sizes[:2], *grid.sizes[1:-1]))
+    return shapes.shaped(g, (*x.sizes[:2], *grid.sizes[1:-1]), x, grid)
 
 
-def _quantised(rule: Rule, *positions: int) -> Rule:
-    """The rule of a quantised operator, whose other inputs are scales and zero points."""
-    return lambda g, a, *inputs: rule(g, a, *(inputs[place] if place < len(inputs) else None for place in positions))
+def _quantised(rule: Rule, *positions: int, zero: int | None = None) -> Rule:
+    """The rule of a quantised operator, whose other inputs are scales and zero points.
+
+    The result has the type of the input at `zero`, and is in floats if that is left out.
+    """
+
+    def quantised(g: GraphReader, a: Attributes, *inputs: Value | None) -> Result:
+        given = dict(enumerate(inputs))
+        result: Any = rule(g, a, *map(given.get, positions))
+        if zero is not None:
+            result = arithmetic.cast(g, result, point.dtype if (point := given.get(zero)) else "float32")
+        return g.changes_values(result)
+
+    return quantised
+
+
+def _quantised_concat(g: GraphReader, a: Attributes, scale: Value, zero: Value, *parts: Value) -> Value:
+    constant(scale)
+    return shapes.concat(g, parts[::3], a["axis"])
 
 
 _ELEMENTWISE = {
@@ -439,7 +468,7 @@ _ELEMENTWISE = {
         Atanh="atanh", Not="not", BitwiseNot="other", IsNaN="is_nan", IsInf="is_inf", Log1p="other", Expm1="other",
     ),
     **binary_rules(
-        Add="add", Sum="add", Sub="sub", Div="div", Pow="pow", Max="maximum", Min="minimum",
+        Add="add", Sum="add", Sub="sub", Div="div", Max="maximum", Min="minimum",
         Mean="mean", Equal="equal", Less="less", LessOrEqual="less_equal", Greater="greater", Where="where",
         GreaterOrEqual="greater_equal", And="and", Or="or", Xor="xor", BitwiseAnd="and", BitwiseOr="or",
         BitwiseXor="xor", BitShift="shift",
@@ -465,6 +494,7 @@ RULES: dict[str, Rule] = {
     **dict.fromkeys(("CumSum", "CumProd"), lambda g, a, x, axis: shapes.along_axes(g, x, axis)),
     "Mul": _multiply,
     "Mod": _remainder,
+    "Pow": lambda g, a, x, y: arithmetic.cast(g, arithmetic.combine(g, "pow", x, y), x.dtype),
     "ReduceLogSum": partial(_summed, None, "log"),
     "ReduceSumSquare": partial(_summed, "square", None),
     "GeGLU": partial(_gated, "gelu"),
@@ -501,10 +531,10 @@ RULES: dict[str, Rule] = {
     "LayerNormalization": partial(_layer_norm, "deviation"),
     "RMSNormalization": partial(_layer_norm, "rms"),
     "LpNormalization": lambda g, a, x: g.add(
-        "layer_norm", x, axes=[a.get("axis", -1)], statistic="length", affine=False
+        "layer_norm", x, axes=[a.get("axis", -1)], statistic="length", affine=False, epsilon=0
     ),
     "MeanVarianceNormalization": lambda g, a, x: g.add(
-        "layer_norm", x, axes=a.get("axes", [0, 2, 3]), affine=False, epsilon=0
+        "layer_norm", x, axes=a.get("axes", [0, 2, 3]), affine=False, epsilon=a.get("epsilon", 0)
     ),
     "LRN": lambda g, a, x: g.add(
         "lrn", x, size=a["size"], **{key: a[key] for key in ("alpha", "beta", "bias") if key in a}
@@ -516,7 +546,7 @@ RULES: dict[str, Rule] = {
     "Clip": _clip,
     "Dropout": _dropout,
     "Identity": lambda g, a, x: x,
-    "Cast": lambda g, a, x: arithmetic.cast(g, x, DTYPES[a["to"]]),
+    "Cast": _cast,
     "CastLike": lambda g, a, x, like: arithmetic.cast(g, x, like.dtype),
     "ArgMax": lambda g, a, x: arithmetic.reduction(g, "argmax", x, [a.get("axis", 0)], bool(a.get("keepdims", 1))),
     "ArgMin": lambda g, a, x: arithmetic.reduction(g, "argmin", x, [a.get("axis", 0)], bool(a.get("keepdims", 1))),
@@ -547,10 +577,14 @@ RULES: dict[str, Rule] = {
     "SpaceToDepth": partial(_shuffle, "pixel_unshuffle"),
     "QuantizeLinear": _quantise,
     "DequantizeLinear": _dequantise,
-    "DynamicQuantizeLinear": lambda g, a, x: [x, Constant((), "float32"), Constant((), "uint8")],
-    "QLinearConv": _quantised(_conv, 0, 3, 8),
+    "DynamicQuantizeLinear": lambda g, a, x: [
+        _rounded(g, x),
+        Constant((), "float32"),
+        Constant((), "uint8"),
+    ],
+    "QLinearConv": _quantised(_conv, 0, 3, 8, zero=7),
     "ConvInteger": lambda g, a, x, weights, *_: _widened(g, _conv(g, a, x, weights)),
-    "QLinearMatMul": lambda g, a, *inputs: layers.matmul(g, inputs[0], inputs[3]),
+    "QLinearMatMul": _quantised(lambda g, a, x, y: layers.matmul(g, x, y), 0, 3, zero=7),
     "MatMulInteger": lambda g, a, x, y, *_: _widened(g, layers.matmul(g, x, y)),
 }
 
@@ -567,8 +601,8 @@ RULES |= {
         "QLinearSoftmax": lambda g, a, x, *_: _softmax("softmax", g, a, x, a.get("opset", 13)),
         "QLinearAveragePool": RULES["AveragePool"],
         "QLinearGlobalAveragePool": RULES["GlobalAveragePool"],
-        "QLinearConcat": lambda g, a, *inputs: shapes.concat(g, inputs[2::3], a["axis"]),
-        "QGemm": _quantised(_gemm, 0, 3, 6),
+        "QLinearConcat": _quantised_concat,
+        "QGemm": _quantised(_gemm, 0, 3, 6, zero=8),
         "QLinearWhere": _quantised(RULES["Where"], 0, 1, 4),
         "QuickGelu": lambda g, a, x: arithmetic.unary(g, "silu", x, beta=a.get("alpha", 1.702)),
         **dict.fromkeys(

@@ -1,8 +1,10 @@
 """ONNX files. External data is never opened: a weight's shape stands in the model's own file."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from itertools import zip_longest
 from operator import ne
 from pathlib import Path
 from typing import Any
@@ -30,6 +32,10 @@ MAX_FILE_BYTES = 2**31
 # Looking these up in their class takes longer than reading an attribute.
 _INTS, _INT, _FLOAT = AttributeProto.INTS, AttributeProto.INT, AttributeProto.FLOAT
 _TENSOR, _STRING = AttributeProto.TENSOR, AttributeProto.STRING
+# The writers that store equal constants once.
+_MERGING = re.compile(r"(?i)torch|tf2onnx|keras|quantize|onnxruntime")
+# By their names in the schemas, the inputs that hold statistics, a quantisation or a geometry.
+_NEVER_LEARNED = re.compile(r"(input_)?(mean|var)|.+_(scale|zero_point)|scales|rois?|values|window|boxes|theta")
 _STANDARD = ("", "ai.onnx")
 _WEIGHTED = (
     "Conv", "ConvTranspose", "Gemm", "PRelu", "BatchNormalization", "InstanceNormalization", "GroupNormalization",
@@ -75,9 +81,11 @@ class _OnnxGraph(GraphReader):
             for part in (model.graph, *model.graph.node[:20])
             for entry in part.metadata_props
         )
+        self._constants_are_weights = not model.graph.initializer and _has_weights_in_nodes(model.graph)
         for function in model.functions:
             rules.setdefault(_operator(function.domain, function.name, function.overload), _call_of(function))
         super().__init__("onnxruntime", "channels_first", rules, progress)
+        self._ledger.merges = bool(_MERGING.search(model.producer_name)) and not _marks_equal_parameters(model)
         self._functions = rules.keys() - RULES.keys()
         self.indirect = ("CastLike", *self._functions)
 
@@ -90,6 +98,11 @@ class _OnnxGraph(GraphReader):
 
     def is_standard(self, operator: str) -> bool:
         return bool(onnx.defs.has(operator))
+
+    def learnable(self, inputs: Sequence[Value | None]) -> Sequence[Value | None]:
+        schema = _schema(self.operator, self._opset)
+        names = [each.name for each in schema.inputs] if schema else []
+        return [value for value, name in zip_longest(inputs, names) if not _NEVER_LEARNED.fullmatch(name or "")]
 
     def usable(self, size: Size, inputs: Sequence[Node] = ()) -> Size:
         return from_layers(self, size, inputs) if self._spells_sizes_out else size
@@ -134,6 +147,8 @@ class _OnnxGraph(GraphReader):
             value = given[attribute.name] = _value(attribute)
             if type(value) is onnx.GraphProto:
                 inputs += dict.fromkeys(_captured(value))
+            elif type(value) is Constant and not self._constants_are_weights:
+                value.weights = {}
         attributes = Attributes(given)
         attributes.opset, attributes.proto = self._opset, proto
         if outer is None:
@@ -169,19 +184,35 @@ class _OnnxGraph(GraphReader):
         return by_specification(self, proto, self._opset, inputs, node.outputs)
 
 
+def _schema(operator: str, opset: int) -> Any:
+    try:
+        return onnx.defs.get_schema(operator, opset)
+    except (onnx.defs.SchemaError, TypeError):
+        return None
+
+
 @lru_cache(maxsize=1024)
 def _defaults(operator: str, opset: int) -> dict[str, Any]:
     """The attributes that a standard operator has when they are left out."""
-    try:
-        attributes = onnx.defs.get_schema(operator, opset).attributes
-    except (onnx.defs.SchemaError, TypeError):
-        return {}
+    attributes = schema.attributes if (schema := _schema(operator, opset)) else {}
     return {name: _value(each.default_value) for name, each in attributes.items() if each.default_value.name}
 
 
 def _merged_parameter(graph: GraphReader, attributes: Attributes, x: Value) -> Value:
     """PyTorch's older exporter stores equal parameters once, and makes each of the others with an Identity."""
     return replace(x, weights={object(): count for count in x.weights.values()}) if isinstance(x, Constant) else x
+
+
+def _marks_equal_parameters(model: onnx.ModelProto) -> bool:
+    """Whether those Identity operators, which come first, are still there. A simplifier removes them."""
+    return model.producer_name == "pytorch" and any(node.op_type == "Identity" for node in model.graph.node[:1])
+
+
+def _has_weights_in_nodes(graph: onnx.GraphProto) -> bool:
+    """Paddle's exporter keeps parameters in Constant operators, which in other files hold what is not learned."""
+    constants = {name for node in graph.node if node.op_type == "Constant" for name in node.output}
+    weighted = (node for node in graph.node if node.op_type in (*_WEIGHTED, "MatMul"))
+    return any(not constants.isdisjoint(node.input[1:2]) for node in weighted)
 
 
 def _weights_among_inputs(graph: onnx.GraphProto, inputs: Iterable[Any]) -> set[str]:
@@ -290,7 +321,7 @@ def _value(attribute: AttributeProto) -> Any:
         return attribute.f
     if kind == _TENSOR:
         const = constant_of(attribute.t)
-        const.weights, const.name = {}, ""
+        const.name = ""
         return const
     if kind == _STRING:
         return text_of(attribute.s)

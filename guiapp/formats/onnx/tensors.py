@@ -9,6 +9,7 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from guiapp.core.sizes import UNKNOWN, Shape, Size, plain
+from guiapp.core.stored import contradicts
 from guiapp.formats.builder.graphs.operators import GraphReader
 from guiapp.formats.builder.values import Constant, Port, Value, stored_shape
 from guiapp.formats.onnx.operators import DTYPES
@@ -70,7 +71,10 @@ def by_specification(
         port = port._replace(dtype=port.dtype or (found.dtype if found else None))
         if (found := general.get(port.key)) and found.shape is not None:
             sizes = tuple(size if isinstance(size, int) else meanings.get(size, UNKNOWN) for size in found.shape)
-            port = port._replace(sizes=None if UNKNOWN in sizes else sizes)
+            # ONNX's inference leaves some named sizes as they are where it would change a number.
+            now = here[port.key].shape if port.key in here else None
+            wrong = UNKNOWN in sizes or (now is not None and contradicts(now, tuple(map(graph.resolve, sizes))))
+            port = port._replace(sizes=None if wrong else sizes)
         completed.append(port)
     return completed
 

@@ -72,7 +72,8 @@ def _weights(g: GraphReader, weights: Value, grouped: bool) -> tuple[int, int, i
 
 def _conv(grouped: bool, g: GraphReader, a: Attributes, x: Value, weights: Value) -> Value:
     groups, outputs, inputs, kernel = _weights(g, weights, grouped)
-    return layers.convolution(g, x, inputs, outputs, kernel, groups, bias=False, **_window(a), **g.counting(weights))
+    result = layers.convolution(g, x, inputs, outputs, kernel, groups, bias=False, **_window(a), **g.counting(weights))
+    return g.mark_zeros(result, weights)
 
 
 def _binary_conv(g: GraphReader, a: Attributes, x: Value, weights: Value) -> Value:
@@ -89,7 +90,7 @@ def _transposed(
     window = _window(a) | {"output_padding": a.numbers("output_padding"), "bias": False} | g.counting(weights)
     if shape:
         window["output_size"] = sizes(shape)
-    return layers.convolution(g, x, inputs, outputs, kernel, groups, "conv_transpose", **window)
+    return g.mark_zeros(layers.convolution(g, x, inputs, outputs, kernel, groups, "conv_transpose", **window), weights)
 
 
 def _with_indices(g: GraphReader, result: Value) -> Result:
@@ -245,7 +246,7 @@ def _divide(g: GraphReader, a: Attributes, x: Value, y: Value) -> Value:
 
 def _fake_quantise(g: GraphReader, a: Attributes, x: Value, *_: Value) -> Value:
     """With two levels it is the sign that feeds a binary convolution; otherwise it is a quantise pair."""
-    return arithmetic.unary(g, "sign", x) if a.get("levels") == "2" and isinstance(x, Node) else x
+    return arithmetic.unary(g, "sign", x) if a.get("levels") == "2" and isinstance(x, Node) else g.changes_values(x)
 
 
 def _reduce(mode: str, g: GraphReader, a: Attributes, x: Value, axes: Value) -> Value:
@@ -327,7 +328,7 @@ RULES: dict[str, Rule] = {
     "Convert": lambda g, a, x: arithmetic.cast(g, x, DTYPES.get(a["destination_type"], "float32")),
     "ConvertLike": lambda g, a, x, like: arithmetic.cast(g, x, like.dtype),
     "FakeQuantize": _fake_quantise,
-    "FakeConvert": lambda g, a, x, *_: x,
+    "FakeConvert": lambda g, a, x, *_: g.changes_values(x),
     "Identity": lambda g, a, x: x,
     "ShapeOf": lambda g, a, x: shapes.shape_of(x),
     "Range": lambda g, a, start, stop, step: shapes.counting(start, stop, step),

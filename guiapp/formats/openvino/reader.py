@@ -147,7 +147,7 @@ def _constant(attributes: Attributes, name: str, weights: BinaryIO | None, path:
         if weights is None or kind not in _READABLE:
             return None
         weights.seek(offset)
-        return np.frombuffer(weights.read(min(size, 2**16)), np.dtype(dtype).newbyteorder("<"))
+        return np.frombuffer(weights.read(size), np.dtype(dtype).newbyteorder("<"))
 
     const = Constant.from_file(attributes.numbers("shape"), dtype, read, name.removesuffix("_compressed"))
     if weights is None:

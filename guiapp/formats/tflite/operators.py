@@ -45,25 +45,28 @@ def _weighted(g: GraphReader, weights: Value, bias: Value | None) -> dict[str, A
     return {"bias": bool(bias)} | g.counting(weights, bias)
 
 
+def _convolved(g: GraphReader, x: Value, weights: Value, bias: Value | None, *counts: Any, **window: Any) -> Value:
+    window |= _weighted(g, weights, bias)
+    return g.mark_zeros(layers.convolution(g, x, *counts, **window), weights)
+
+
 def _conv(g: GraphReader, o: Any, x: Value, weights: Value, bias: Value | None = None) -> Value:
     outputs, *kernel, inputs = g.shape(constant(weights))
     # Groups are not stored: they follow from the channels.
     groups = max((_channels(x) or inputs) // inputs, 1)
-    return layers.convolution(
-        g, x, inputs * groups, outputs, kernel, groups, **_weighted(g, weights, bias), **_window(o)
-    )
+    return _convolved(g, x, weights, bias, inputs * groups, outputs, kernel, groups, **_window(o))
 
 
 def _depthwise(g: GraphReader, o: Any, x: Value, weights: Value, bias: Value | None = None) -> Value:
     _, *kernel, outputs = g.shape(constant(weights))
     inputs = _channels(x) or outputs // (o.DepthMultiplier() or 1)
     inputs = inputs if outputs % inputs == 0 else outputs
-    return layers.convolution(g, x, inputs, outputs, kernel, inputs, **_weighted(g, weights, bias), **_window(o))
+    return _convolved(g, x, weights, bias, inputs, outputs, kernel, inputs, **_window(o))
 
 
 def _conv_3d(g: GraphReader, o: Any, x: Value, weights: Value, bias: Value | None = None) -> Value:
     *kernel, inputs, outputs = g.shape(constant(weights))
-    return layers.convolution(g, x, inputs, outputs, kernel, **_weighted(g, weights, bias), **_window(o, "DHW"))
+    return _convolved(g, x, weights, bias, inputs, outputs, kernel, **_window(o, "DHW"))
 
 
 def _transposed(
@@ -78,9 +81,7 @@ def _transposed(
     usual = patch.covered(x.sizes[1:-1])
     if wanted != usual and wanted != [*map(g.resolve, usual)]:
         window["output_size"] = wanted
-    return layers.convolution(
-        g, x, dims[-1], outputs, kernel, 1, "conv_transpose", **_weighted(g, weights, bias), **window
-    )
+    return _convolved(g, x, weights, bias, dims[-1], outputs, kernel, 1, "conv_transpose", **window)
 
 
 def _pool(type: str, g: GraphReader, o: Any, x: Value) -> Value:
@@ -95,7 +96,7 @@ def _fully_connected(g: GraphReader, o: Any, x: Value, weights: Value, bias: Val
         result = layers.matmul(g, x, shapes.swapped(g, weights))
         return arithmetic.combine(g, "add", result, bias) if bias else result
     outputs, inputs = g.shape(constant(weights))
-    return layers.linear(g, x, inputs, outputs, **_weighted(g, weights, bias))
+    return g.mark_zeros(layers.linear(g, x, inputs, outputs, **_weighted(g, weights, bias)), weights)
 
 
 def _lrn(g: GraphReader, o: Any, x: Value) -> Value:
@@ -222,9 +223,11 @@ RULES: dict[str, Rule] = {
     "TOPK_V2": lambda g, o, x, count: shapes.top(g, x, sizes(count)[0], -1, g.op.outputs[-1].dtype),
     "GATHER_ND": lambda g, o, x, indices: shapes.gather_nd(g, x, indices),
     "UNSORTED_SEGMENT_PROD": lambda g, o, x, segments, count: shapes.segment_products(x, segments, *sizes(count)),
-    **dict.fromkeys(("FAKE_QUANT", "DENSIFY"), lambda g, o, x: x),
-    **dict.fromkeys(("QUANTIZE", "CAST"), lambda g, o, x: arithmetic.cast(g, x, _output_type(g))),
-    "DEQUANTIZE": lambda g, o, x: arithmetic.dequantise(g, x),
+    "DENSIFY": lambda g, o, x: x,
+    "FAKE_QUANT": lambda g, o, x: g.changes_values(x),
+    "CAST": lambda g, o, x: arithmetic.cast(g, x, _output_type(g)),
+    "QUANTIZE": lambda g, o, x: arithmetic.cast(g, g.changes_values(x), _output_type(g)),
+    "DEQUANTIZE": lambda g, o, x: g.changes_values(arithmetic.dequantise(g, x)),
     "RELU_N1_TO_1": lambda g, o, x: arithmetic.clip(g, x, -1, 1),
     "RELU_0_TO_1": lambda g, o, x: arithmetic.clip(g, x, 0, 1),
     "GELU": lambda g, o, x: arithmetic.unary(g, "gelu", x, approximate=bool(o.Approximate())),

@@ -62,7 +62,7 @@ def test_a_total_without_an_opaque_layers_products_is_not_complete(opened, last,
     [
         ([node("PRelu", "x v", "a"), node("PRelu", "a v", "y")], 4),
         ([node("LayerNormalization", "x v u", "a"), node("LayerNormalization", "a v u", "y")], 8),
-        ([node("LayerNormalization", "x one", "a"), node("LayerNormalization", "a one", "y")], 8),
+        ([node("LayerNormalization", "x one", "a"), node("LayerNormalization", "a one", "y")], 4),
         ([node("Gemm", "x w v", "a"), node("Gemm", "a w u", "y")], 24),
         ([node("Gemm", "x w v", "a"), node("Gemm", "a m v", "y")], 36),
         ([node("Gemm", "x w one", "a"), node("Gemm", "a w one", "y")], 20),
@@ -81,9 +81,59 @@ def test_a_total_without_an_opaque_layers_products_is_not_complete(opened, last,
         ),
     ],
 )
-def test_shared_weights_count_once_but_merged_initial_values_do_not(opened, nodes, params):
+def test_shared_weights_count_once(opened, nodes, params):
     constants = {"v": trained(4), "u": trained(4), "one": ones(4), "w": trained(4, 4), "m": trained(4, 4)}
     assert guiapp.analyse(opened([1, 4], *nodes, **constants)).totals.params == params
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "params", "complete"),
+    [("/one/Norm", "/two/Norm", 8, True), ("/one/Norm", "/one_1/Norm", 4, True), ("", "", 8, False)],
+)
+def test_an_untrained_vector_that_an_exporter_merged_counts_for_each_module(opened, first, second, params, complete):
+    nodes = node("LayerNormalization", "x v", "a", name=first), node("LayerNormalization", "a v", "y", name=second)
+    totals = guiapp.analyse(opened([1, 4], *nodes, newer_exporter=True, v=ones(4) * 1e-6)).totals
+    assert (totals.params, totals.complete) == (params, complete)
+
+
+def test_recurrent_layers_may_share_one_of_their_matrices(opened):
+    nodes = node("RNN", "x w r", "a"), node("RNN", "x v r", "b"), node("Add", "a b", "y")
+    network = opened([3, 1, 2], *nodes, w=trained(1, 4, 2), v=trained(1, 4, 2), r=trained(1, 4, 4))
+    assert guiapp.analyse(network).totals.params == 8 + 8 + 16
+
+
+def test_weights_that_stand_in_constant_operators_count(opened):
+    stored = [node("Constant", "", name, value=onnx.numpy_helper.from_array(trained(4, 4))) for name in "wp"]
+    for each in stored:
+        del each.input[:]
+    network = opened([4, 4], *stored, node("Add", "x p", "a"), node("MatMul", "a w", "y"))
+    assert guiapp.analyse(network).totals.params == 32
+
+
+CAUSAL = np.tri(6, dtype="float32")
+FIRST_TAPS = np.float32([1, 1, 0])
+
+
+@pytest.mark.parametrize(
+    ("nodes", "exact"),
+    [
+        ([node("Conv", "x w", "y")], True),
+        ([node("Conv", "x folded", "y")], False),
+        ([node("Mul", "w taps", "k"), node("Identity", "k", "j"), node("Conv", "x j", "y")], False),
+        ([node("Mul", "w gain", "k"), node("Conv", "x k", "y")], True),
+        ([node("MatMul", "x m", "y")], True),
+        ([node("MatMul", "x causal", "y")], False),
+        ([node("Trilu", "m", "k"), node("MatMul", "x k", "y")], False),
+        ([node("Add", "x m", "a"), node("Softmax", "a", "y")], True),
+        ([node("Add", "x low", "a"), node("Softmax", "a", "y")], False),
+        ([node("Mul", "x causal", "y")], False),
+    ],
+)
+def test_a_field_through_a_constant_that_masks_is_a_bound(opened, nodes, exact):
+    w = trained(6, 6, 3)
+    constants = {"w": w, "folded": w * FIRST_TAPS, "taps": FIRST_TAPS, "gain": trained(6, 1, 1), "m": trained(6, 6)}
+    network = opened([1, 6, 6], *nodes, **constants, causal=CAUSAL, low=(CAUSAL - 1) * 1e4)
+    assert guiapp.analyse(network).receptive_field("y", at=(1,)).exact == exact
 
 
 @pytest.mark.parametrize(

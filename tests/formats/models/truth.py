@@ -50,3 +50,31 @@ def differences(network, shapes, input_shape=None):
                 found.append(f"{layer.name} ({layer.summary}) is {layer.shape}, not {theirs}")
     assert compared
     return found
+
+
+def wrong_cells(analysis, name, run, x, exactly=True):
+    """What is wrong with the fields of a layer's units, by changing each cell of the input `x` and calling `run`."""
+    source, result = analysis.steps[analysis["x"].name].tensor, analysis[name].step.tensor
+    if not source.spatial or not result or not all(isinstance(size, int) for size in result.dims):
+        return None
+    random, y = np.random.default_rng(0), run(x).astype(float)
+    others = tuple(axis for axis in range(y.ndim) if axis not in result.spatial)
+    grid = [x.shape[axis] for axis in source.spatial]
+    moved = np.zeros((*[y.shape[axis] for axis in result.spatial], *grid), bool)
+    for cell in np.ndindex(*grid):
+        place = tuple(dict(zip(source.spatial, cell, strict=True)).get(axis, slice(None)) for axis in range(x.ndim))
+        for change in (9, -9):
+            other = x.copy()
+            other[place] = ~x[place] if x.dtype == bool else x[place] + change * random.uniform(0.5, 1, x[place].shape)
+            after = run(other)
+            if after.shape != y.shape:
+                return "its shape depends on the values"
+            same = (abs(after - y) <= 1e-5) | (after == y) | (np.isnan(y) & (after != after))
+            moved[(..., *cell)] |= ~same.all(others)
+    units = [*np.ndindex(moved.shape[: len(result.spatial)])]
+    for at in {*units[:: len(units) // 4 + 1], units[-1]}:
+        field = analysis.receptive_field(name, at=at or None)
+        mask = field.mask(analysis["x"].name)
+        if (moved[at] & ~mask).any() or (exactly and field.exact and (moved[at] != mask).any()):
+            return f"unit {at} reads {np.argwhere(moved[at]).tolist()}, not {np.argwhere(mask).tolist()}"
+    return None

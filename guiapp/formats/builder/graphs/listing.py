@@ -1,7 +1,7 @@
 """From the nodes of a followed graph to the list that people see."""
 
 from collections import Counter
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Sequence
 from typing import Any
 
 from guiapp.core.errors import LoadError
@@ -19,7 +19,7 @@ from guiapp.formats.builder.values import Node, Value, stored_shape, weights_in
 _BIASED = ("conv", "depthwise_conv", "conv_transpose", "linear")
 
 
-def network_of(graph: Builder, outputs: Iterable[Value], name: str, blank_biases: bool = False) -> Network:
+def network_of(graph: Builder, outputs: Sequence[Value], name: str, blank_biases: bool = False) -> Network:
     """`blank_biases` is for formats that give a layer a bias of zeros and add its real one afterwards."""
     results = [value for value in outputs if isinstance(value, Node)]
     # A branch that leads to no output is still the author's.
@@ -40,6 +40,9 @@ def network_of(graph: Builder, outputs: Iterable[Value], name: str, blank_biases
             replacement.aliases += node.aliases
     for node in nodes:
         _as_global_pool(graph, node)
+    if len(results) < len(outputs):
+        message = "An output of the model that is a constant is left out."
+        nodes[-1].layer = nodes[-1].layer.remarked("other_values", message)
     names = short_names(nodes)
     disputed: set[Node] = set()
     layers = tuple([_final(graph, node, names, disputed) for node in nodes])
@@ -83,7 +86,7 @@ def _folded(graph: Builder, nodes: list[Node], ends: Sequence[Node], blank_biase
         if alike and node.fits and readers[host] == 1 and host.tensor and not node.layer.guards:
             last = (host.layer.layout or graph.layout) == "channels_last"
             if changes := _absorbing(host, node, last, blank_biases):
-                host.layer = host.layer.unchecked(**changes)
+                host.layer = host.layer.unchecked(**changes, remarks=(*host.layer.remarks, *node.layer.remarks))
                 hosts[node] = node.replacement = host
                 readers[host] = readers[node]
                 host.note_stored(node.stored)

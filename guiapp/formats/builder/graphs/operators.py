@@ -14,6 +14,7 @@ from guiapp.core.tensor import spatial_axes
 from guiapp.formats.builder import arithmetic
 from guiapp.formats.builder.builder import Builder, Guard
 from guiapp.formats.builder.graphs.checks import MALFORMED, check_nesting, check_node_count, described, in_order
+from guiapp.formats.builder.graphs.masks import Masks, added_to
 from guiapp.formats.builder.graphs.sharing import Ledger
 from guiapp.formats.builder.naming import weight_scope
 from guiapp.formats.builder.values import BadSetting, Constant, Node, Op, Port, Unsupported, Value, amount, weights_in
@@ -82,6 +83,7 @@ class GraphReader(Builder):
         """The operator being followed."""
         self._progress = progress
         self._ledger = Ledger()
+        self._masks = Masks(layout == "channels_last")
         self._guarded: dict[str, int] = {}
         """By layer, the number of guards that there were when it was made."""
         self._followed = self._done = self._depth = 0
@@ -94,11 +96,22 @@ class GraphReader(Builder):
     def started(self, node: Node) -> None:
         check_node_count(len(self.nodes))
         node.scope = self.op.scope
+        if node.layer.type == "activation" and node.function == "softmax":
+            self.mark_zeros(node, *added_to(node.source))
         if self.guards and node.inputs:
             met = max(self._guarded.get(source.name, 0) for source in node.inputs)
             self._guarded[node.name] = len(self.guards)
             if own := [_condition(guard) for guard in self.guards[met:] if not isinstance(guard.size, int)]:
                 node.layer = node.layer.changed(guards=[*dict.fromkeys((*node.layer.guards, *own))])
+
+    def may_hide(self, node: Node, const: Constant) -> bool:
+        return node.source.tensor is not None and self._masks.hides(node, const)
+
+    def changes_values(self, x: Value, how: str = "It is quantised, and the scale is not kept.") -> Value:
+        """Notes that the model's values depart from the network's here, so that no export passes for it. Gives `x`."""
+        if isinstance(x, Node):
+            x.layer = x.layer.remarked("other_values", how)
+        return x
 
     def charge(self, *values: Value | None) -> int | None:
         count = self._ledger.charge(values, self.op.scope)
@@ -155,13 +168,16 @@ class GraphReader(Builder):
             except LoadError:
                 raise
             except BadSetting as error:
-                raise LoadError(f"{described(op)}: {error}.") from None
+                if not any(isinstance(each, Constant) and 0 in (each.known_dims or ()) for each in inputs):
+                    raise LoadError(f"{described(op)}: {error}.") from None
+                reason = "one of its constants is empty"
             except Unsupported as error:
                 reason = str(error) or None
             except MALFORMED:
                 reason = "its inputs or attributes are not as its specification has them"
             if not results:
                 self._ledger.forget_after(counted)
+                self._ledger.guessed.clear()
                 del self.guards[guards:]
         ports = op.outputs
         if len(results) < len(ports):
@@ -172,6 +188,15 @@ class GraphReader(Builder):
             if isinstance(value, Node):
                 (value.source if value.is_fused else value).aliases += port.names
                 value.note_stored(port.shape)
+            elif isinstance(value, Constant) and value.data is None:
+                self._masks.note(op.operator, inputs, value)
+        if (guessed := self._ledger.guessed) and (last := next(reversed(self.nodes.values()), None)):
+            message = (
+                f"Another operator also uses {quoted(guessed[0])}, which is not trained. The file does not say whether "
+                "that is one parameter or several equal ones. It is counted again here, so the total may be too high."
+            )
+            last.layer = last.layer.remarked("not_followed", message)
+            guessed.clear()
 
     def _check_nothing_is_lost(self, op: Op, inputs: Sequence[Value | None], results: Sequence[Value | None]) -> None:
         first = results[0] if results else None
@@ -189,6 +214,10 @@ class GraphReader(Builder):
         """The outputs of an operator that is not followed. A format may know more of them than its file stores."""
         return op.outputs
 
+    def learnable(self, inputs: Sequence[Value | None]) -> Sequence[Value | None]:
+        """Those of the present operator's inputs that are parameters if they are stored."""
+        return inputs
+
     def stand_in(self, port: Port, inputs: Sequence[Value | None], reason: str | None, first: bool) -> Value:
         """One output of an operator that is not followed. The `first` counts the op's weights."""
         nodes = [value for value in inputs if isinstance(value, Node)]
@@ -201,7 +230,7 @@ class GraphReader(Builder):
                 result.missing, result.name = unread[0].missing, unread[0].name
             return result
         nests = bool(_NESTING.fullmatch(self.operator))
-        params = 0 if not first else None if nests else self.charge(*inputs)
+        params = 0 if not first else None if nests else self.charge(*self.learnable(inputs))
         multiplies = first and (nests or _MULTIPLYING.search(self.operator) or not self.is_standard(self.operator))
         if nests and not reason:
             reason = "the layers inside it are left out of the totals"

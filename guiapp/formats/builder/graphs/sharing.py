@@ -1,16 +1,17 @@
 """Counting a file's weights once, however many operators use them.
 
 Most exporters also store equal constants once, and the vectors of an untrained model are equal by the hundred. In their
-files, a vector that still has its initial value counts once for each module that uses it.
+files, a vector with one value throughout counts once for each module that uses it.
 """
 
+import re
 from collections.abc import Hashable, Iterable, Sequence
 from math import prod
 from typing import Any
 
 from guiapp.formats.builder.values import Constant, Stored, Value
 
-# Biases and shifts, scales, and PReLU's slopes.
+# Those of a single bias, scale or slope. A longer vector is untrained at any value that it has throughout.
 _INITIAL_VALUES = (0, 1, 0.25)
 
 
@@ -40,7 +41,7 @@ class Ledger:
         if not module:
             self.guessed.append(const.name)
             return True
-        is_new = module != self._counted[holder] and (holder, module) not in self._counted
+        is_new = not _is_called_again(self._counted[holder], module) and (holder, module) not in self._counted
         self._counted[holder, module] = module
         return is_new
 
@@ -60,6 +61,12 @@ class Ledger:
         return settings
 
 
+def _is_called_again(first: Sequence[str], later: Sequence[str]) -> bool:
+    """Exporters number the later calls of a module: `act`, `act_1`."""
+    pairs = zip(first, later, strict=False)
+    return len(first) == len(later) and all(one in (other, re.sub(r"_\d+$", "", other)) for one, other in pairs)
+
+
 def _holder(const: Constant) -> Hashable:
     """The constant itself if it is a part of a larger one, or too small or too whole-numbered to have a holder."""
     if len(const.weights) == 1:
@@ -77,7 +84,7 @@ def _is_untrained(holder: Hashable, const: Constant) -> bool:
         return const.data is None or all(value in _INITIAL_VALUES for value in const.data.flat)
     if not isinstance(holder, Stored) or const.weights[holder] != cells or (data := holder.read()) is None:
         return False
-    return data.size > 0 and data.item(0) in _INITIAL_VALUES and bool((data == data.item(0)).all())
+    return data.size > 0 and bool((data == data.item(0)).all())
 
 
 def _cells(const: Constant) -> int:
