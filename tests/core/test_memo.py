@@ -194,3 +194,16 @@ def test_like_layers_share_their_results_but_not_their_names():
     analysis = guiapp.analyse(network((1, 4, 8, 8), conv("a", padding=1), conv("b", padding=1), *joins))
     assert analysis.steps["a"].outcome is analysis.steps["b"].outcome
     assert [analysis[name].working[0][1].rule for name in ("ja", "jb")] == ["a + x", "b + x"]
+
+
+@pytest.mark.parametrize(
+    "make", [broken, partial(guiapp.example, "resnet-18"), lambda: read_source(SOURCE, input_shape=(1, 3, 8, 8))]
+)
+def test_only_an_edit_of_the_connections_gives_a_new_wiring_and_plan(make):
+    start = make()
+    name, plan = start.layers[1].name, guiapp.analyse(start).blocks.plan
+    changed, renamed = edits.change(start, name, kernel=5), edits.rename(start, name, "other")
+    assert changed.wiring is start.wiring and guiapp.analyse(changed).blocks.plan is plan
+    assert renamed.wiring is not start.wiring and guiapp.analyse(renamed).blocks.plan is not plan
+    with pytest.raises(EditError, match="cannot be switched off"):
+        edits.change(start, start.first_input.name, enabled=False)

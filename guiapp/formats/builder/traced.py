@@ -19,7 +19,7 @@ class Traced(Network):
         return hash(tuple(fields_of(self).values()))
 
     def plain(self) -> Network:
-        return Network(**fields_of(self), lineage=self.lineage)
+        return Network(**fields_of(self), lineage=self.lineage, _wiring=self.wiring)
 
     def with_layers(self, layers: Iterable[Layer], renames: Mapping[str, str] | None = None) -> Network:
         layers = tuple(layers)
