@@ -56,7 +56,7 @@ def field_steps(figure: FieldFigure, unit: Cell | None = None) -> Steps:
     def drawing(step: int) -> Drawing:
         name = names[step]
         cell = _cell_below(final.at, traced.size(traced.layer), final.region(name))
-        frame = FieldFigure(figure.analysis, name, figure.picture, (traced, final), earlier=figure)
+        frame = FieldFigure(figure.analysis, name, figure.picture, framed_as=(traced, final))
         return partial(frame.draw, pointer=Pointer(unit=cell))
 
     return Steps(figure.layer, len(names), drawing)

@@ -4,9 +4,10 @@ import re
 import threading
 from functools import cache, lru_cache
 from itertools import accumulate
+from pathlib import Path
 
 import numpy as np
-from matplotlib import font_manager
+from matplotlib import font_manager, get_data_path
 from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.font_manager import FontProperties
 from numpy.typing import NDArray
@@ -55,6 +56,19 @@ def _font(families: tuple[str, ...], size: float, bold: bool) -> FontProperties:
     return FontProperties(family=list(families), size=size, weight="bold" if bold else "normal")
 
 
+@lru_cache(maxsize=256)
+def _usual_font(size: float, bold: bool) -> FontProperties:
+    """By its file, since looking a font up by name scores every installed one, anew for each size."""
+    return FontProperties(fname=Path(get_data_path(), "fonts", "ttf", f"DejaVuSans{'-Bold' * bold}.ttf"), size=size)
+
+
+def _screen_font(word: str, size: float, bold: bool) -> FontProperties:
+    usual = _usual_font(size, bold)
+    if word.isascii() or all(font_manager.get_font(str(usual.get_file())).get_char_index(ord(c)) for c in word):
+        return usual
+    return font(word, size, bold)
+
+
 class _Ruler(threading.local):
     """One for each thread: a GIF is drawn in the background, and matplotlib's renderers are not thread-safe."""
 
@@ -89,7 +103,7 @@ def _pieces(word: str) -> list[str]:
 @lru_cache(maxsize=2048)
 def _measured(word: str, size: float, bold: bool) -> float:
     word = printable(word)
-    return float(_RULER.renderer.get_text_width_height_descent(word, font(word, size, bold), False)[0])
+    return float(_RULER.renderer.get_text_width_height_descent(word, _screen_font(word, size, bold), False)[0])
 
 
 @lru_cache(maxsize=2048)
@@ -114,7 +128,7 @@ def _ink(word: str, size: float, bold: bool) -> NDArray[np.uint8]:
     width, height = int(word_width(word, size, bold) + size / 4) + 5, baseline + round(size * BELOW_BASELINE)
     renderer, word = RendererAgg(width, height, 72), printable(word)
     if word:
-        renderer.draw_text(renderer.new_gc(), 1, baseline, word, font(word, size, bold), 0)
+        renderer.draw_text(renderer.new_gc(), 1, baseline, word, _screen_font(word, size, bold), 0)
     return np.array(np.asarray(renderer.buffer_rgba())[::-1, :, 3])
 
 

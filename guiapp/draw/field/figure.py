@@ -26,15 +26,10 @@ _Framing = tuple[TracedLayers, ReceptiveField] | None
 
 class FieldFigure(UnitFigure):
     def __init__(
-        self,
-        analysis: Analysis,
-        layer: str,
-        picture: Picture | None = None,
-        framed_as: _Framing = None,
-        earlier: UnitFigure | None = None,
+        self, analysis: Analysis, layer: str, picture: Picture | None = None, framed_as: _Framing = None
     ) -> None:
         """With `framed_as`, a later layer and its field, the input is laid out for those, and so holds still."""
-        super().__init__(analysis, layer, earlier)
+        super().__init__(analysis, layer)
         self.picture, self.framed_as = picture, framed_as
 
     def painter(self, sketch: Sketch, traced: TracedLayers, pointer: Pointer) -> UnitPainter:

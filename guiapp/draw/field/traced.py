@@ -11,7 +11,7 @@ from guiapp.core.field.trace import ReceptiveField
 from guiapp.core.links.cells import Mask
 from guiapp.core.notation import plural, show_shape, with_ms
 from guiapp.draw.cells import Cell, clamped, show_cell, show_cells, with_numbers
-from guiapp.draw.field.ways import Ways, ways_of
+from guiapp.draw.field.ways import ways_of
 
 
 def show_extent(region: Region) -> str:
@@ -38,12 +38,12 @@ def middle_cell(region: Region) -> Cell:
 class TracedLayers:
     """One layer of one analysis. Raises FieldUnavailable if it has no field to show."""
 
-    def __init__(self, analysis: Analysis, layer: str, earlier: "TracedLayers | None" = None) -> None:
+    def __init__(self, analysis: Analysis, layer: str) -> None:
         self.analysis = with_numbers(analysis, layer)
         self.has_stand_in_size = self.analysis is not analysis
         self.layer = layer
         self.read = self.analysis.cells_read(layer)
-        self.ways: Ways = ways_of(self.analysis.steps, (earlier.analysis.steps, earlier.ways) if earlier else None)
+        self.ways = ways_of(self.analysis)
         if reach := self.analysis.reaches.get(layer):
             source = reach.origin
         else:

@@ -160,8 +160,7 @@ class UnitPainter:
 class UnitFigure:
     """Draws one layer's field for any pointer, and says what lies under a point of the latest drawing."""
 
-    def __init__(self, analysis: Analysis, layer: str, earlier: "UnitFigure | None" = None) -> None:
-        """What still holds of an `earlier` figure is not worked out again."""
+    def __init__(self, analysis: Analysis, layer: str) -> None:
         self.analysis = analysis
         self.layer = layer
         self.traced: TracedLayers | None = None
@@ -169,7 +168,7 @@ class UnitFigure:
         self.places: list[tuple[str, str, Grid, Cell]] = []
         self._obstacle = ""
         try:
-            self.traced = TracedLayers(analysis, layer, earlier.traced if earlier else None)
+            self.traced = TracedLayers(analysis, layer)
         except FieldUnavailable as error:
             self._obstacle = str(error)
 

@@ -1,10 +1,10 @@
 """Which layers lead to which, and which of them move cells. Most edits leave all that as it is."""
 
 from collections import defaultdict
-from collections.abc import Mapping
 from typing import NamedTuple
 
 from guiapp.core.field.joins import channel_join
+from guiapp.core.inference import Inference
 from guiapp.core.step import Step
 
 
@@ -100,13 +100,5 @@ class Ways:
         return before
 
 
-def ways_of(steps: Mapping[str, Step], earlier: tuple[Mapping[str, Step], Ways] | None = None) -> Ways:
-    """With the steps and the ways of an `earlier` analysis, only the steps that are new are looked at."""
-    if earlier is None or len(earlier[0]) != len(steps):
-        return Ways([_station(step) for step in steps.values()])
-    before, ways = earlier
-    if before is steps:
-        return ways
-    trios = zip(steps.values(), before.values(), ways.stations, strict=True)
-    stations = [known if step is old else _station(step) for step, old, known in trios]
-    return ways if stations == ways.stations else Ways(stations)
+def ways_of(analysis: Inference) -> Ways:
+    return analysis.memo.call(Ways, analysis.each(_station))

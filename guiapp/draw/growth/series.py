@@ -1,10 +1,16 @@
 """Field size, resolution and cost against depth, as arrays with an entry for each layer."""
 
+from collections.abc import Sequence
+from operator import attrgetter
+
 import numpy as np
 from numpy.typing import NDArray
 
 from guiapp.analysis import Analysis, analyse
 from guiapp.core.sizes import Size
+from guiapp.core.step import Step
+
+_SOURCES = attrgetter("sources")
 
 
 class Growth:
@@ -15,36 +21,45 @@ class Growth:
         self.per_sample = single is not analysis
         """The batch size is open, so `macs` is for one sample."""
         analysis = single
-        steps, reaches, places = analysis.steps, analysis.reaches, analysis.network.positions
+        steps, reaches = analysis.steps, analysis.reaches
         self.names = list(steps)
         inputs = (step.tensor for step in steps.values() if step.tensor and step.tensor.spatial)
         first = next(inputs, None)
         self.rank = rank = len(first.spatial) if first else 0
         self.input_size = _numbers([first.spatial_dims if first else ()], rank)[0]
-        depths: list[int] = []
-        parents: list[int] = []
-        for place, step in enumerate(steps.values()):
-            sources = step.sources
-            if len(sources) == 1:
-                parent = places[sources[0]]
-            else:
-                parent = max(map(places.__getitem__, sources), key=depths.__getitem__, default=place)
-            parents.append(parent)
-            depths.append(depths[parent] + 1 if sources else 0)
-        self.depth = np.array(depths)
+        self.depth, parents = analysis.memo.call(_depths, self.names, analysis.each(_SOURCES))
         """The number of layers on the longest way from an input."""
-        self.parent = np.array(parents)
+        self.parent = parents
         """The layer before each on that way. An input is its own."""
         found = [reaches.get(name) for name in steps]
         self.field = _numbers([reach.sizes if reach else () for reach in found], rank)
         self.is_bound = np.array([bool(reach and reach.bound) for reach in found])
-        tensors = [step.tensor for step in steps.values()]
-        sizes = {tensor: tensor.spatial_dims if tensor else () for tensor in set(tensors)}
-        self.size = _numbers([sizes[tensor] for tensor in tensors], rank)
-        self.error = np.array([step.error is not None for step in steps.values()])
-        outcomes = [step.outcome for step in steps.values()]
-        costs = _numbers([(outcome.macs, outcome.params) if outcome else () for outcome in outcomes], 2)
-        self.macs, self.params = costs.T
+        self.size = _numbers(analysis.each(_sizes), rank)
+        self.error = np.zeros(len(steps), bool)
+        self.error[[analysis.network.positions[name] for name in analysis.errors]] = True
+        self.macs, self.params = _numbers(analysis.each(_costs), 2).T
+
+
+def _sizes(step: Step) -> tuple[Size, ...]:
+    return step.tensor.spatial_dims if step.tensor else ()
+
+
+def _costs(step: Step) -> tuple[Size, ...]:
+    return (step.outcome.macs, step.outcome.params) if step.outcome else ()
+
+
+def _depths(names: list[str], inputs: list[tuple[str, ...]]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    places = {name: place for place, name in enumerate(names)}
+    depths: list[int] = []
+    parents: list[int] = []
+    for place, sources in enumerate(inputs):
+        if len(sources) == 1:
+            parent = places[sources[0]]
+        else:
+            parent = max(map(places.__getitem__, sources), key=depths.__getitem__, default=place)
+        parents.append(parent)
+        depths.append(depths[parent] + 1 if sources else 0)
+    return np.array(depths), np.array(parents)
 
 
 def with_one_sample(analysis: Analysis) -> Analysis:
@@ -58,7 +73,7 @@ def with_one_sample(analysis: Analysis) -> Analysis:
     return single if single.errors.keys() == analysis.errors.keys() else analysis
 
 
-def _numbers(rows: list[tuple[Size | None, ...]], length: int) -> NDArray[np.float64]:
+def _numbers(rows: Sequence[tuple[Size | None, ...]], length: int) -> NDArray[np.float64]:
     # Deep networks repeat few different rows.
     kinds = {row: number for number, row in enumerate(dict.fromkeys(rows))}
     table = [

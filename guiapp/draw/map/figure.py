@@ -9,6 +9,7 @@ from typing import NamedTuple
 from guiapp.advice.pausable import Pausable
 from guiapp.analysis import Analysis
 from guiapp.core.notation import show_per_axis, show_shape
+from guiapp.core.step import Step
 from guiapp.draw import typography
 from guiapp.draw.map.boxes import BoxStyle
 from guiapp.draw.map.caption import MapCaption
@@ -42,12 +43,9 @@ def map_of(
     analysis: Analysis, folded: Collection[str], look: MapLook, earlier: "MapFigure | None" = None
 ) -> Pausable["MapFigure"]:
     """Most edits change only numbers, and keep the layout of the `earlier` figure."""
-    if earlier and earlier.analysis is analysis:
-        levels, wiring = earlier.levels, earlier.wiring
-    else:
-        levels = levels_of(analysis)
-        yield
-        wiring = _wiring(analysis, earlier)
+    levels = earlier.levels if earlier and earlier.analysis is analysis else levels_of(analysis)
+    yield
+    wiring = analysis.each(_wiring), analysis.outputs, list(analysis.blocks)
     style = VolumeStyle(analysis) if look.style == "volumes" else BoxStyle(analysis, look.shapes)
     key = (frozenset(folded), look.style, style.key(), levels.of, wiring)
     layouts = earlier.layouts if earlier else []
@@ -55,25 +53,12 @@ def map_of(
         yield
         layout = yield from laid_out(*(yield from style.arranged((yield from graph_of(analysis, folded, levels.of)))))
     before = [pair for pair in layouts if pair[1] is not layout][:1]
-    return MapFigure(analysis, look, style, [(key, layout), *before], levels, wiring)
+    return MapFigure(analysis, look, style, [(key, layout), *before], levels)
 
 
-def _wiring(analysis: Analysis, earlier: "MapFigure | None") -> list[object]:
-    """All that the nodes and their sizes rest on. Most layers are the very objects of the earlier analysis."""
-    steps = analysis.steps.values()
-    same = earlier and len(earlier.analysis) == len(steps)
-    before = (
-        zip(earlier.analysis.network.layers, earlier.wiring, strict=False)
-        if earlier and same
-        else [(None, None)] * len(steps)
-    )
-    wiring = [
-        known
-        if step.layer is layer and layer.enabled
-        else (step.layer.name, step.sources, step.layer.module, short_kind(step.layer))
-        for step, (layer, known) in zip(steps, before, strict=True)
-    ]
-    return [*wiring, analysis.outputs, list(analysis.blocks)]
+def _wiring(step: Step) -> tuple[object, ...]:
+    """All that a layer's node and its size rest on."""
+    return step.layer.name, step.sources, step.layer.module, short_kind(step.layer)
 
 
 class MapFigure:
@@ -86,9 +71,8 @@ class MapFigure:
         style: Style,
         layouts: list[tuple[object, Layout]],
         levels: Levels,
-        wiring: list[object],
     ) -> None:
-        self.analysis, self.look, self.levels, self.wiring = analysis, look, levels, wiring
+        self.analysis, self.look, self.levels = analysis, look, levels
         self.layouts = layouts
         """Its layout and the one before, to which an undo or folding back returns, each with what it rests on."""
         self.layout = layout = layouts[0][1]

@@ -79,7 +79,7 @@ class Layout:
         self._halves: dict[tuple[int, int], float] = defaultdict(float)
         self._gutters: dict[tuple[int, int], _Gutter] = defaultdict(_Gutter)
         self._box_edges = self._frame_edges = self._route_edges = np.zeros((0, 4))
-        self._ends = np.zeros((0, 2), np.intp)
+        self._ends = (np.zeros(0, np.intp), np.zeros(0, np.intp))
 
     def line_of(self, node: int) -> float:
         """The y at which edges meet a node's sides."""
@@ -138,7 +138,8 @@ class Layout:
         return ends
 
     def routes_at(self, node: int) -> list[int]:
-        found: list[int] = np.flatnonzero((self._ends == node).any(axis=1)).tolist()
+        sources, targets = self._ends
+        found: list[int] = np.flatnonzero((sources == node) | (targets == node)).tolist()
         return found
 
     def build(self) -> Pausable[None]:
@@ -163,8 +164,7 @@ class Layout:
                 for row, side in zip(rows, (ABOVE, BELOW), strict=True)
             )
             self.frames.append(Rect(left, top, right - left, bottom - top))
-        yield
-        self._index()
+        yield from self._index()
 
     def _fill_gutters(self, placing: Placing) -> Pausable[None]:
         gutters = self._gutters
@@ -192,17 +192,24 @@ class Layout:
             self.bands.append(Band(level, top, y, self._lines[rows[0]]))
             y += _BAND_GAP
 
-    def _index(self) -> None:
+    def _index(self) -> Pausable[None]:
         boxes = self._box_edges = _edges_of(self.boxes)
         boxes[:, 2] += [extent.after for extent in self.extents]
         self._frame_edges = _edges_of(self.frames)
-        sources, targets, sides = (np.fromiter(map(itemgetter(n), self.routes), np.intp) for n in (0, 1, 4))
-        self._ends = np.stack([sources, targets], axis=1)
-        starts, stops = boxes[sources], boxes[targets]
-        self._route_edges = np.hstack([np.minimum(starts, stops)[:, :2], np.maximum(starts, stops)[:, 2:]])
+        columns = []
+        for field in (0, 1, 4):
+            yield
+            columns.append(np.fromiter(map(itemgetter(field), self.routes), np.intp, len(self.routes)))
+        sources, targets, sides = columns
+        self._ends = sources, targets
+        # Side by side in memory, each edge of the routes is quicker to search.
+        self._route_edges = np.empty((4, len(sources))).T
+        for side, outermost in enumerate((np.minimum, np.minimum, np.maximum, np.maximum)):
+            yield
+            self._route_edges[:, side] = outermost(boxes[:, side].take(sources), boxes[:, side].take(targets))
         branches = sides != 0
         branches[list(self._tracks.values())] = False
-        self._route_edges[branches, 0] = stops[branches, 0]
+        self._route_edges[branches, 0] = boxes[:, 0].take(targets[branches])
         reach = max(gutter.height for gutter in self._gutters.values()) + max(self._halves.values())
         self._route_edges += (0, -reach, 0, reach)
         everything = np.vstack([boxes, self._frame_edges])

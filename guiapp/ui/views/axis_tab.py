@@ -26,7 +26,7 @@ class AxisTab(UnitCanvas):
         self.setLayout(column(row(None, self.chooser), None, margin=8))
 
     def make_figure(self) -> UnitFigure:
-        return AxisFigure(self.document.analysis, self.document.current, self._figure)
+        return AxisFigure(self.document.analysis, self.document.current)
 
     @property
     def axis(self) -> int:

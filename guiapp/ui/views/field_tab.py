@@ -140,7 +140,7 @@ class FieldTab(UnitCanvas):
         self.picture: Picture | None = None
 
     def make_figure(self) -> UnitFigure:
-        return FieldFigure(self.document.analysis, self.document.current, self.picture, earlier=self._figure)
+        return FieldFigure(self.document.analysis, self.document.current, self.picture)
 
     def choose_picture(self, folder: Path) -> None:
         name, _ = QFileDialog.getOpenFileName(self, "Put a picture under the field", str(folder), PICTURE_FILTERS)

@@ -1,31 +1,30 @@
-"""The ways that one figure hands on to the next follow every edit."""
+"""The ways that are kept from one analysis to the next follow every edit."""
 
 import guiapp
+from guiapp.core import edits
 from guiapp.draw.field.traced import TracedLayers
 from tests.helpers import conv, layer, network
 
-
-def block(b=None, c=None, join=("a", "c")):
-    middle = [b or conv("b", padding=1), c or conv("c", padding=1)]
-    layers = [conv("a", padding=1), *middle, layer("sum", "add", inputs=list(join)), conv("head", padding=1)]
-    return guiapp.analyse(network((1, 4, 9, 9), *layers))
+BLOCK = network(
+    (1, 4, 9, 9), *(conv(name, padding=1) for name in "abc"), layer("sum", "add", inputs=["a", "c"]), conv("head")
+)
 
 
 def test_each_edit_is_followed():
-    earlier = None
-    for analysis, between, way in [
-        (block(), "a b c sum", "a b c sum"),
-        (block(b=layer("b", "activation")), "a c sum", "a c sum"),
-        (block(c=conv("c", padding=1, enabled=False)), "a b sum", "a b sum"),
-        (block(c=conv("c", padding=1, inputs=["x"])), "a c sum", "a sum"),
-        (block(c=conv("c", padding=1, inputs=["x"]), join=("c", "b")), "a b c sum", "a b sum"),
+    net = BLOCK
+    for name, change, between, way in [
+        ("b", {"bias": False}, "a b c sum", "a b c sum"),
+        ("b", {"enabled": False}, "a c sum", "a c sum"),
+        ("b", {"enabled": True}, "a b c sum", "a b c sum"),
+        ("c", {"inputs": ("x",)}, "a c sum", "a sum"),
+        ("sum", {"inputs": ("c", "b")}, "a b c sum", "a b sum"),
     ]:
-        earlier = TracedLayers(analysis, "head", earlier)
-        assert (earlier.between, earlier.main_way) == (between.split(), way.split())
+        traced = TracedLayers(guiapp.analyse(net := edits.change(net, name, **change)), "head")
+        assert (traced.between, traced.main_way) == (between.split(), way.split())
 
 
 def test_a_change_of_a_number_keeps_them():
-    first = TracedLayers(block(), "head")
-    second = TracedLayers(block(b=conv("b", 5, padding=2)), "b", first)
+    first = TracedLayers(guiapp.analyse(BLOCK), "head")
+    second = TracedLayers(guiapp.analyse(edits.change(BLOCK, "b", kernel=5, padding=2)), "b")
     assert second.ways is first.ways
     assert (second.between, second.padding("a"), first.padding("a")) == (["a"], [(2, 2)] * 2, [(1, 1)] * 2)
