@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from math import gcd
+from math import gcd, prod
 from typing import NamedTuple, TypeAlias
 
 from guiapp.core.limits import MAX_EXPRESSION_LENGTH
@@ -118,10 +118,7 @@ def plain(size: Size) -> PlainSize:
 
 
 def product(sizes: Iterable[Size]) -> Size:
-    result: Size = 1
-    for size in sizes:
-        result = result * size
-    return result
+    return prod(sizes)
 
 
 def total(sizes: Sequence[Size]) -> Size:
