@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import warnings
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -22,6 +23,8 @@ from guiapp.formats.files import read_bytes
 from guiapp.formats.loading import CODE_SUFFIXES, load
 from guiapp.ui.code.reading import CodeReader
 from guiapp.ui.widgets.controls import button, card, label, row, show_text
+from guiapp.ui.widgets.long_commands import MOST_LAYERS_AT_ONCE
+from guiapp.ui.widgets.task import Progress
 
 if TYPE_CHECKING:
     from guiapp.ui.app.main_window import MainWindow
@@ -29,7 +32,6 @@ if TYPE_CHECKING:
 _WRITTEN_BY_HAND = (*CODE_SUFFIXES, ".json", ".cfg", ".prototxt")
 # An editor saves in several steps.
 _SETTLE_MS = 15
-_MOST_LAYERS_AT_ONCE = 1500
 
 
 def install(window: MainWindow) -> None:
@@ -54,6 +56,8 @@ class Follower(QObject):
         self._watcher: QFileSystemWatcher | None = None
         self._settle = QTimer(self, singleShot=True, interval=_SETTLE_MS)
         self._settle.timeout.connect(self.check)
+        self._ahead: tuple[dict[Path, bytes | None], Network] | None = None
+        """What the files held and gave while the editor was still given time to finish."""
         self.document.replaced.connect(self._start)
         self.document.changed.connect(self._notice_saving)
 
@@ -62,7 +66,7 @@ class Follower(QObject):
             self._start()
 
     def _start(self) -> None:
-        self._origin, self._seen = self.document.origin, {}
+        self._origin, self._seen, self._ahead = self.document.origin, {}, None
         self._watch(self._files())
         self._shown = dict(self._seen)
         if self.banner:
@@ -100,10 +104,31 @@ class Follower(QObject):
         # Not started anew, or a busy folder would put it off for ever.
         if not self._settle.isActive():
             self._settle.start()
+            self._read_ahead()
+
+    def _read_ahead(self) -> None:
+        """Most saves are complete at the first sign of them, so the wait can be spent on reading."""
+        now = {path: _content(path) for path in self._seen}
+        is_own_save = self.document.path and crc32(now.get(self.document.path) or b"") == self.document.checksum
+        if now != self._seen and all(now.values()) and not (is_own_save or self._reads_in_background):
+            with suppress(LoadError):
+                self._ahead = now, self._loader(None)(None)
+
+    @property
+    def _reads_in_background(self) -> bool:
+        return bool(self.reader.ran) or len(self.document.network.layers) > MOST_LAYERS_AT_ONCE
+
+    def _loader(self, shapes: tuple[Shape, ...] | None) -> Callable[[Progress | None], Network]:
+        origin, pasted = self._origin, self.reader.pasted
+        assert origin
+        if not pasted or self.document.path:
+            return partial(load, origin)
+        asked = list(pasted.asked_shapes if shapes is None else shapes) or None
+        return partial(load, origin, model=pasted.asked_model, input_shape=asked)
 
     def check(self) -> None:
         """Read the files again if one has changed."""
-        now = {path: _content(path) for path in self._seen}
+        now, ahead, self._ahead = {path: _content(path) for path in self._seen}, self._ahead, None
         changed = [path for path in now if now[path] != self._seen[path]]
         self._seen = now
         self._watch(now)
@@ -115,11 +140,17 @@ class Follower(QObject):
             if self.banner:
                 self.banner.hide()
         else:
-            self.reload(f"{changed[0].name} was saved")
+            self.reload(f"{changed[0].name} was saved", ahead=ahead)
 
-    def reload(self, cause: str, drops_edits: bool = False, shapes: tuple[Shape, ...] | None = None) -> None:
+    def reload(
+        self,
+        cause: str,
+        drops_edits: bool = False,
+        shapes: tuple[Shape, ...] | None = None,
+        ahead: tuple[dict[Path, bytes | None], Network] | None = None,
+    ) -> None:
         """`shapes` are for inputs that the code does not give itself."""
-        origin, ran, pasted = self._origin, self.reader.ran, self.reader.pasted
+        origin, ran = self._origin, self.reader.ran
         self._seen = {path: _content(path) for path in self._seen}
         if fault := self._fault():
             self._tell(f"{fault} This is the last version that could be read.")
@@ -132,21 +163,19 @@ class Follower(QObject):
             from guiapp.formats.running import process, request
 
             # Only here is anything run, and only because the person had this very file run.
-            def work(progress: Callable[[float], object] | None) -> Network:
+            def run(progress: Progress | None) -> Network:
                 again = replace(ran.request, source=request.source_of(origin))
                 return process.run(again, lambda status: progress and progress(status.fraction))
 
-        elif pasted and not self.document.path:
-            asked = list(pasted.asked_shapes if shapes is None else shapes) or None
-            work = partial(load, origin, model=pasted.asked_model, input_shape=asked)
+            work: Callable[[Progress | None], Network] = run
         else:
-            work = partial(load, origin)
+            work = self._loader(shapes)
         done = partial(self._read, cause, drops_edits, origin, dict(self._seen))
-        if ran or len(self.document.network.layers) > _MOST_LAYERS_AT_ONCE:
+        if self._reads_in_background:
             self.window.files.read(origin.name, work, done, self._unreadable)
             return
         try:
-            network = work(None)
+            network = ahead[1] if ahead and ahead[0] == self._seen else work(None)
         except LoadError as error:
             self._unreadable(error)
         else:

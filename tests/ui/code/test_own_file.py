@@ -5,6 +5,7 @@ from PySide6.QtWidgets import QApplication
 
 import guiapp
 from guiapp.formats.running import process
+from guiapp.ui.code import following
 from guiapp.ui.code.following import Follower
 from tests.formats.patches.test_edits import NET
 from tests.ui.driving import click, open_box
@@ -53,6 +54,23 @@ def test_saves_are_followed_and_the_place_is_kept(window, path, qtbot, monkeypat
         assert (document.selection, document.folded, document.is_modified) == (("two.conv",), {"one"}, False)
         assert document.changed_by_saving == {"stem"}
         assert window.status.notice.text() == "net.py was saved: stem changed."
+
+
+def test_a_save_in_two_steps_shows_only_the_whole(window, path, qtbot, monkeypatch):
+    """The first step is sound code, and is read while the editor is given time to finish."""
+    strides, load = [], following.load
+
+    def load_and_save_again(*arguments, **options):
+        monkeypatch.setattr(following, "load", load)
+        network = load(*arguments, **options)
+        save(path, NET.replace("stride=2", "stride=4"))
+        return network
+
+    monkeypatch.setattr(following, "load", load_and_save_again)
+    window.document.changed.connect(lambda: strides.append(window.document.network["stem"].stride))
+    save(path, NET.replace("stride=2", "stride=3"))
+    qtbot.waitUntil(lambda: bool(strides))
+    assert strides == [4]
 
 
 def test_an_imported_file_is_followed(window, path, qtbot):
