@@ -1,5 +1,6 @@
 """A long random walk over the window, with its memory: `python -m tests.benchmarks.endurance [STEPS] [SEED]`."""
 
+import faulthandler
 import gc
 import os
 import resource
@@ -15,6 +16,7 @@ from tests.ui.random_walk import RandomWalk
 
 
 def main(steps=10_000, seed=0):
+    faulthandler.enable()
     faults = []
     sys.excepthook = lambda kind, error, traceback: faults.append(error)
     launch.application()

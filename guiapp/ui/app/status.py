@@ -7,6 +7,7 @@ from guiapp.core.notation import plural, show_compact
 from guiapp.ui.document import Document
 from guiapp.ui.widgets.controls import label, row, tooltip
 from guiapp.ui.widgets.document_view import DocumentView
+from guiapp.ui.widgets.island import Island
 from guiapp.ui.widgets.style import set_role
 
 _NOTICE_MS = 8000
@@ -18,9 +19,10 @@ class StatusLine(DocumentView):
         self.summary = label(role="muted")
         self.notice = label(role="muted")
         self.notice.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-        self.setLayout(line := row(self.summary, self.notice, spacing=24))
+        line = row(self.summary, self.notice, spacing=24)
         line.setStretch(1, 1)
         line.setContentsMargins(4, 0, 4, 0)
+        self.setLayout(row(Island(line)))
         self._timer = QTimer(self, singleShot=True, interval=_NOTICE_MS)
         self._timer.timeout.connect(self.refresh)
         document.refused.connect(self._refuse)

@@ -3,16 +3,36 @@
 from collections.abc import Sequence
 from itertools import chain, repeat
 
-from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QKeyEvent, QMouseEvent
+from PySide6.QtCore import QSize, Qt, Signal
+from PySide6.QtGui import QEnterEvent, QKeyEvent, QMouseEvent
 from PySide6.QtWidgets import QGridLayout, QLabel, QWidget
 
 from guiapp.analysis import Analysis
 from guiapp.core.inference import LayerResult
 from guiapp.formats.facts import Fact, facts_of
 from guiapp.ui.widgets.controls import column, label, rule, show_text
+from guiapp.ui.widgets.island import Island
 
 _INDENT = 12
+_LEAST = QSize(40, 1)
+
+
+class _Lines(QLabel):
+    """Wraps to the width that it is given. A QLabel would try out several widths whenever its text changes."""
+
+    def __init__(self, role: str = "") -> None:
+        super().__init__(wordWrap=True, textFormat=Qt.TextFormat.PlainText)
+        self.setProperty("role", role)
+
+    def enterEvent(self, event: QEnterEvent) -> None:
+        # Only from now on, since text that can be selected takes several times as long to lay out.
+        self.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+
+    def sizeHint(self) -> QSize:
+        return _LEAST
+
+    def minimumSizeHint(self) -> QSize:
+        return _LEAST
 
 
 class _Name(QLabel):
@@ -29,6 +49,8 @@ class _Name(QLabel):
     def show_fact(self, fact: Fact, is_open: bool) -> None:
         self._fact = fact.name if fact.explanation else ""
         arrow = (" ▾" if is_open else " ▸") if self._fact else ""
+        if fact.name + arrow == self.text() != "":
+            return
         show_text(self, fact.name + arrow, "link" if arrow else "muted")
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus if arrow else Qt.FocusPolicy.NoFocus)
         self.setCursor(Qt.CursorShape.PointingHandCursor if arrow else Qt.CursorShape.ArrowCursor)
@@ -62,13 +84,11 @@ class Facts(QWidget):
         return {fact.name: fact.value for fact in self._facts}
 
     def _add_row(self) -> None:
-        name, value, words, filled = _Name(), label(wrap=True), label(role="muted", wrap=True), label(wrap=True)
+        name, value, words, filled = _Name(), _Lines(), _Lines("muted"), _Lines()
         name.activated.connect(self._toggle)
         value.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignTop)
         words.setContentsMargins(_INDENT, 0, 0, 0)
         filled.setContentsMargins(_INDENT, 0, 0, 5)
-        for widget in (value, filled):
-            widget.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         row = 3 * len(self._rows)
         self._grid.addWidget(name, row, 0)
         self._grid.addWidget(value, row, 1)
@@ -91,18 +111,17 @@ class Facts(QWidget):
                 show_text(widget, text)
 
 
-class Readout(QWidget):
+class Readout(Island):
     def __init__(self) -> None:
-        super().__init__()
-        self.problem = label(wrap=True)
+        self.problem = _Lines()
         self.heading = label("How the size comes out", "heading")
-        self.rule = label(role="muted", wrap=True)
-        self.filled = label(role="large", wrap=True)
-        self.span = label(role="muted", wrap=True)
+        self.rule = _Lines("muted")
+        self.filled = _Lines("large")
+        self.span = _Lines("muted")
         self._divider = rule()
         self._table = Facts()
         parts = (self.problem, self._divider, self.heading, self.rule, self.filled, self.span, rule(), self._table)
-        self.setLayout(column(*parts, spacing=7))
+        super().__init__(column(*parts, spacing=7))
 
     @property
     def facts(self) -> dict[str, str]:

@@ -24,12 +24,16 @@ class _Band(QWidget):
         self._view, self._is_totals = view, is_totals
         self.setFixedHeight(self.fontMetrics().height() + 8)
         self._looks: object = None
-        view.laid_out.connect(self._follow)
+        view.laid_out.connect(self._forget)
+        view.rows_changed.connect(self._follow)
 
     def _follow(self) -> None:
         if self._looks is None or not self.isVisible() or self._looks != (self.texts, self._view.painter.geometry):
-            self._looks = None
-            self.update()
+            self._forget()
+
+    def _forget(self) -> None:
+        self._looks = None
+        self.update()
 
     @property
     def texts(self) -> tuple[str, str, dict[str, str]]:

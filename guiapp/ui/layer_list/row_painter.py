@@ -5,7 +5,7 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QFont, QFontMetrics, QPainter, QPainterPath, QPen
+from PySide6.QtGui import QColor, QFont, QFontMetrics, QFontMetricsF, QPainter, QPainterPath, QPen, QStaticText
 
 from guiapp.core.structure.outline import OutlineRow
 from guiapp.draw.theme import Theme
@@ -31,13 +31,21 @@ def colour(name: str, opacity: float = 1) -> QColor:
     return result
 
 
+def _plain(text: str) -> QStaticText:
+    made = QStaticText(text)
+    made.setTextFormat(Qt.TextFormat.PlainText)
+    return made
+
+
 class Face:
-    """A font that remembers its measurements, since most texts are the same from one repaint to the next."""
+    """A font that remembers its measurements and layouts, since most texts outlast a repaint."""
 
     def __init__(self, font: QFont) -> None:
         self.font, self.metrics = font, QFontMetrics(font)
         self.width = lru_cache(4096)(self.metrics.horizontalAdvance)
         self.elided = lru_cache(1024)(self.metrics.elidedText)
+        self.ascent = QFontMetricsF(font).ascent()
+        self.laid_out = lru_cache(1024)(_plain)
 
 
 @lru_cache(8)
@@ -93,7 +101,7 @@ class RowPainter:
         self.second_line = self.first_line + self.small.metrics.height() + 1
         self.dot_offset = self.first_line - self.plain.metrics.ascent() // 3
         self.spine = 14 + _LANE * lanes
-        self.wires_end = self.spine + 3
+        self.wires_end = self.spine + 7
         self.left = self.spine + 13 + 9 * is_tree
         advance, rows = self.plain.width, [each.row for each in shown]
         self.cells: dict[str, tuple[int, int]] = {}
@@ -135,9 +143,11 @@ class RowPainter:
         columns = (self.width, self.left, self._indent, self.output_left, self.output_room, self.cells)
         return self.theme, self.plain, columns, self.cuts_shapes, bool(self._largest)
 
-    def looks(self, shown: ShownRow) -> object:
+    def looks(self, shown: ShownRow) -> tuple[object, object]:
+        """Of the part among the wires, and of the rest."""
         line, row, *state = shown
-        return line.depth, line.is_open, isinstance(line.child, str), row._replace(share=self._bar(shown)), state
+        node = (line.is_open, row.family, row.state, row.marks.role, shown.selected, bool(shown.holds))
+        return node, (line.depth, isinstance(line.child, str), row._replace(share=self._bar(shown)), state)
 
     def _bar(self, shown: ShownRow) -> int:
         share = 0 if shown.line.is_open else shown.row.share
@@ -158,7 +168,7 @@ class RowPainter:
         width: int = face.width(text)
         painter.setFont(face.font)
         painter.setPen(colour(pen))
-        painter.drawText(x - width * right, y, text)
+        painter.drawStaticText(QPointF(x - width * right, y - face.ascent), face.laid_out(text))
         return width
 
     def headings(
@@ -187,6 +197,11 @@ class RowPainter:
         theme, baseline, (line, row, changed, *_) = self.theme, top + self.first_line, shown
         for depth in range(min(line.depth, _DEEPEST)):
             painter.fillRect(self.left + self._indent * depth - 8, top, 1, self.height, colour(theme.border))
+        if row.family == "group":
+            x, y = self.name_left(line) - 7.5, top + self.dot_offset
+            arrow = ((-3.5, -2), (0, 1.5), (3.5, -2)) if line.is_open else ((-1.5, -4), (2, -0.5), (-1.5, 3))
+            painter.setPen(QPen(colour(theme.muted), 1.5))
+            painter.drawPolyline([QPointF(x + dx, y + dy) for dx, dy in arrow])
         output, output_room = row.output.replace(" × ", "×") if self.cuts_shapes else row.output, self.output_room
         if row.state not in ("fits", "off"):
             output = self.plain.elided(output, _ELIDE.ElideMiddle, self.width - self.output_left - _GAP)
@@ -265,12 +280,8 @@ class RowPainter:
                 painter.drawPath(path)
 
     def node(self, painter: QPainter, top: int, shown: ShownRow) -> None:
-        """A dot for a layer. For a group an arrow, and while it is folded a square."""
+        """A dot for a layer, and a square for a folded group."""
         theme, x, y, line, row = self.theme, self.spine + 0.5, top + self.dot_offset, shown.line, shown.row
-        if row.family == "group":
-            arrow = ((-3.5, -2), (0, 1.5), (3.5, -2)) if line.is_open else ((-1.5, -4), (2, -0.5), (-1.5, 3))
-            painter.setPen(QPen(colour(theme.muted), 1.5))
-            painter.drawPolyline([QPointF(self.name_left(line) - 7.5 + dx, y + dy) for dx, dy in arrow])
         if line.is_open or not row.family:
             return
         pen = theme.accent if row.family == "group" else theme.family(row.family)

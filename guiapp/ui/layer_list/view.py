@@ -37,6 +37,8 @@ class LayerView(QListView):
     """Paints the rows that have changed in one pass, which is several times faster than a delegate call for each."""
 
     laid_out = Signal()
+    """All is to be painted anew."""
+    rows_changed = Signal()
     search_obstructs = Signal()
     """New layers would be out of sight."""
 
@@ -248,11 +250,13 @@ class LayerView(QListView):
         else:
             offset = -self.verticalScrollBar().value()
             for number, shown in rows.items():
-                if layout.looks(shown) != old.painter.looks(old.rows[number]):
-                    viewport.update(0, offset + number * layout.height, layout.width, layout.height)
+                (node, text), (old_node, old_text) = layout.looks(shown), old.painter.looks(old.rows[number])
+                if node != old_node or text != old_text:
+                    left = layout.wires_end if node == old_node else 0
+                    viewport.update(left, offset + number * layout.height, layout.width, layout.height)
             if wires != old.wires:
                 viewport.update(0, 0, layout.wires_end, viewport.height())
-        self.laid_out.emit()
+        self.rows_changed.emit()
 
     @property
     def picture(self) -> _Picture:
@@ -328,10 +332,11 @@ class LayerView(QListView):
             if not rows:
                 painter.setPen(colour(theme.muted))
                 painter.drawText(self.viewport().rect(), Qt.AlignmentFlag.AlignCenter, "No layer matches.")
-            for each in wires:
-                layout.wires(painter, offset, each)
-            for top, shown in due:
-                layout.node(painter, top, shown)
+            if event.rect().left() < layout.wires_end:
+                for each in wires:
+                    layout.wires(painter, offset, each)
+                for top, shown in due:
+                    layout.node(painter, top, shown)
             if self._drop_row is not None:
                 painter.fillRect(0, offset + self._drop_row * layout.height - 1, layout.width, 3, colour(theme.accent))
             elif self.hasFocus() and self.currentIndex().isValid():

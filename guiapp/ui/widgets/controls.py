@@ -402,16 +402,16 @@ class LayerChooser(Chooser):
         if self.hasFocus():
             self._fill()
         else:
-            self._offer([name])
+            self._offer([name], str)
 
-    def _offer(self, names: list[str | None]) -> None:
-        options = [(self._caption(name) if name else self._unset or "", name) for name in names]
+    def _offer(self, names: list[str | None], caption: Callable[[str], str]) -> None:
+        options = [(caption(name) if name else self._unset or "", name) for name in names]
         if options != self._options:
             self._options = options
             self.set_options(options)
 
     def _fill(self) -> None:
-        self._offer([*([None] if self._unset else []), *self._names()])
+        self._offer([*([None] if self._unset else []), *self._names()], self._caption)
         self.show_value(self._shown)
 
     def paintEvent(self, event: QPaintEvent) -> None:
