@@ -1,6 +1,7 @@
 """The state that every view shows: one network, its analysis, the selection and the history."""
 
 from collections.abc import Callable, Collection, Hashable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,13 +12,14 @@ from guiapp.advice.diff.baseline import Baseline, Changes
 from guiapp.analysis import Analysis, analyse
 from guiapp.core import edits
 from guiapp.core.blocks.editing import members_at, site_at, use_made_of
-from guiapp.core.errors import EditError
+from guiapp.core.errors import EditError, FieldUnavailable
 from guiapp.core.inference import Totals
 from guiapp.core.memo import Memo
 from guiapp.core.network import Network
 from guiapp.core.runtimes.base import Runtime
 from guiapp.core.step import Step
 from guiapp.core.structure.folding import ROWS_ON_A_SCREEN, folded_to_rows
+from guiapp.draw.field.traced import TracedLayers
 from guiapp.draw.theme import LIGHT, Theme
 
 UNDO_STEPS = 1000
@@ -357,6 +359,8 @@ class Document(QObject):
         """Work out what the views will ask of a network that is about to be shown. Any thread may call this."""
         analysis = analyse(network)
         _ = analysis.problems, analysis.local_reaches, analysis.reaches, analysis.blocks, analysis.totals
+        with suppress(FieldUnavailable):
+            _ = (traced := TracedLayers(analysis, default_layer(analysis))).field(None).path_counts, traced.main_way
         self._prepared = analysis
 
     def conceal(self, concealed: bool) -> None:

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QFontDatabase, QImage, QPixmap
@@ -21,6 +22,8 @@ from guiapp.ui.views.sliding_canvas import SlidingCanvas
 from guiapp.ui.views.sliding_tab import speed_chooser
 from guiapp.ui.widgets.canvas import Canvas, raster_image
 from guiapp.ui.widgets.controls import Chooser, NumberBox, button, card, column, describe, label, mark_invalid, row
+from guiapp.ui.widgets.long_commands import MOST_LAYERS_AT_ONCE
+from guiapp.ui.widgets.task import QuietTask
 
 TABLES = {"csv": ("CSV", "csv"), "markdown": ("Markdown", "md"), "latex": ("LaTeX", "tex")}
 """The title and the file ending of each format."""
@@ -190,18 +193,30 @@ class TableDialog(_ExportDialog):
         super().__init__(parent, "Export the shape table", [(title, name) for name, (title, _) in TABLES.items()])
         self._analysis = analysis
         self.text = ""
+        self._task = QuietTask(self)
         self.preview = QPlainTextEdit()
         self.preview.setAccessibleName("Preview")
+        self.preview.setPlaceholderText("Making the table…")
         self.preview.setReadOnly(True)
         self.preview.setTabChangesFocus(True)
         self.preview.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)
         self.preview.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
-        self.format.chosen.connect(self._show_table)
+        self.format.chosen.connect(self._make_table)
         rows = (row(self.format, None), card(self.preview), row(None, *self._buttons))
         self.setLayout(column(*rows, margin=12, spacing=10))
         self.resize(820, 420)
-        self._show_table()
+        self._make_table()
 
-    def _show_table(self) -> None:
-        self.text = shape_table(self._analysis, self.format.value())
-        self.preview.setPlainText(self.text)
+    def _make_table(self) -> None:
+        make = partial(shape_table, self._analysis, self.format.value())
+        if len(self._analysis) > MOST_LAYERS_AT_ONCE:
+            self._show_table("")
+            self._task.start(make, self._show_table)
+        else:
+            self._show_table(make())
+
+    def _show_table(self, text: str) -> None:
+        self.text = text
+        self.preview.setPlainText(text)
+        self.copy.setEnabled(bool(text))
+        self.save.setEnabled(bool(text))

@@ -6,7 +6,10 @@ from PySide6.QtCore import QPoint
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QFileDialog
 
+import guiapp
+from guiapp.ui.views.figure_dialogs import TableDialog
 from guiapp.ui.widgets.task import BackgroundTask
+from tests.benchmarks.networks import residual_stack
 from tests.helpers import conv, network
 from tests.ui.driving import answer_next_box, choose, click, control, press, type_into
 
@@ -131,3 +134,10 @@ def test_the_shape_table_is_copied(open_window, title, words):
     choose(control(window, "Format"), title)
     click(control(window, "Copy"))
     assert words in QApplication.clipboard().text()
+
+
+def test_the_table_of_a_large_network_is_made_in_the_background(qtbot):
+    qtbot.addWidget(dialog := TableDialog(None, guiapp.analyse(residual_stack(2004))))
+    assert not dialog.save.isEnabled()
+    qtbot.waitUntil(dialog.save.isEnabled)
+    assert "act500" in dialog.text and "act500" in dialog.preview.toPlainText()
