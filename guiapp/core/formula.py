@@ -164,6 +164,8 @@ class Explanation(NamedTuple):
     def of(working: Iterable[tuple[str, Worked]]) -> Explanation:
         """From each axis's name and working. Axes that agree are given once."""
         axes = list(working)
+        if all(worked == axes[0][1] for _, worked in axes):
+            axes = axes[:1]
         filled = [worked.filled for _, worked in axes]
         lines = [f"{axis}: {text}" for (axis, _), text in zip(axes, filled, strict=True)]
         rules = dict.fromkeys(worked.rule for _, worked in axes)
