@@ -122,7 +122,8 @@ def at_the_cause(analysis: Inference, problem: Problem, step: Step) -> Candidate
         later = [total_scale(each for each in table if each.step in below) for table in tables[side]]
         exact = [out + (end - got) / scale for out, got, end, scale in zip(outs, have, want, later, strict=False)]
         cost = (AT_THE_CAUSE + 1 if resize.name == problem.cause else SOUND) + place / 2
-        for wanted in dict.fromkeys([tuple(ceil(size) for size in exact), tuple(floor(size) for size in exact)]):
+        undone = [numbers(resize.step.inputs[0].spatial_dims) or ()] * bool(scaled)
+        for wanted in dict.fromkeys([*undone, tuple(map(ceil, exact)), tuple(map(floor, exact))]):
             if scaled:
                 yield from solved(cost + SOUND, resize.step, wanted, ("stride", "scale", "factor", *_GENTLE))
                 continue
