@@ -256,7 +256,7 @@ def _with_named_sizes(tensor: Tensor, channels_last: bool) -> Tensor:
 
 def _answer(runtime: Runtime, layer: Layer, ctx: Context) -> Outcome | ShapeError:
     try:
-        return runtime.infer(layer, ctx._replace(runtime=runtime))
+        return runtime.infer(layer, Context(ctx.tensors, ctx.names, ctx.others, runtime, ctx.channels_last))
     except ShapeError as error:
         return error
 

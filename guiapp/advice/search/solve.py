@@ -180,7 +180,7 @@ def _for_window(step: Step, wanted: tuple[int, ...], free: Collection[str]) -> I
             yield repairs | values
 
 
-def _as_settings(layer: Windowed, axes: list[AxisWindow], windows: Sequence[AxisWindow]) -> dict[str, Any] | None:
+def _as_settings(layer: Windowed, axes: Sequence[AxisWindow], windows: Sequence[AxisWindow]) -> dict[str, Any] | None:
     values: dict[str, Any] = {}
     for key in ("kernel", "stride", "dilation", "padding", "output_padding", "ceil_mode"):
         entries = [getattr(window, key) for window in windows]

@@ -1,5 +1,6 @@
 """Convolutions: ordinary, depthwise, binary and transposed."""
 
+from collections.abc import Sequence
 from math import prod
 from typing import Any
 
@@ -189,7 +190,7 @@ class ConvTranspose(Conv):
         unset="from padding",
     )
 
-    def axis_windows(self, ctx: Context) -> list[AxisWindow]:
+    def axis_windows(self, ctx: Context) -> Sequence[AxisWindow]:
         wanted: tuple[int | str | None, ...] = ctx.per_axis(self.output_size, "output_size")
         return [
             axis._replace(output_padding=extra, output_size=None if size is None else ctx.resolve(size, "output_size"))

@@ -1,5 +1,7 @@
 """Pools: with a window, to a wanted size, or over everything."""
 
+from collections.abc import Sequence
+
 from guiapp.core.formula import AS_GIVEN
 from guiapp.core.layer import Context, Layer, Outcome, layer_type, setting
 from guiapp.core.layers.constants import Constant, constant
@@ -41,7 +43,7 @@ class Pool(Windowed):
                 return windows
         return super().windows(ctx)
 
-    def axis_windows(self, ctx: Context) -> list[AxisWindow]:
+    def axis_windows(self, ctx: Context) -> Sequence[AxisWindow]:
         windows = super().axis_windows(ctx)
         return [axis._replace(ceil_mode=True) for axis in windows] if self.ceil_mode else windows
 

@@ -1,6 +1,8 @@
 """What convolutions and pools share: a window on every spatial axis."""
 
-from typing import ClassVar
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, ClassVar
 
 from guiapp.core.errors import ShapeError
 from guiapp.core.layer import Context, Layer, layer_type, setting
@@ -8,7 +10,7 @@ from guiapp.core.links.link import Route
 from guiapp.core.links.maps import Border, Window
 from guiapp.core.notation import axis_names, show_per_axis, show_shape
 from guiapp.core.settings import Count, Ints, Padding, PaddingValue, PerAxis
-from guiapp.core.sizes import Size, below, differ
+from guiapp.core.sizes import Dims, Size, below, differ
 from guiapp.core.window import AxisWindow, Pair, ResolvedWindow, resolve, resolve_transposed
 
 PAD_MODES = ("zeros", "reflect", "replicate", "circular", "symmetric")
@@ -28,14 +30,14 @@ class Windowed(Layer):
         default=0,
     )
 
-    def axis_windows(self, ctx: Context) -> list[AxisWindow]:
+    def axis_windows(self, ctx: Context) -> Sequence[AxisWindow]:
         """What the settings ask for on each spatial axis."""
-        kernel = ctx.per_axis(self.kernel, "kernel")
-        stride = kernel if self.stride is None else ctx.per_axis(self.stride, "stride")
-        dilation = ctx.per_axis(self.dilation, "dilation")
-        entries: tuple[str | int | tuple[int, int], ...] = ctx.per_axis(self.padding, "padding")
-        padding: list[str | Pair] = [entry if isinstance(entry, str | tuple) else (entry, entry) for entry in entries]
-        return list(map(AxisWindow, ctx.sizes, kernel, stride, dilation, padding))
+        settings = self.kernel, self.kernel if self.stride is None else self.stride, self.dilation, self.padding
+        if windows := _axis_windows(ctx.tensors[0].dims, ctx.channels_last, *settings):
+            return windows
+        for value, name in zip(settings, ("kernel", "stride", "dilation", "padding"), strict=True):
+            ctx.per_axis(value, name)
+        raise AssertionError
 
     def by_textbook(self, axis: AxisWindow) -> ResolvedWindow:
         return resolve_transposed(axis) if self.transposed else resolve(axis)
@@ -61,6 +63,18 @@ class Windowed(Layer):
         elif (text := _show_padding(self.padding)) != "0":
             parts.append(f"pad {text}")
         return ", ".join(parts)
+
+
+# A runtime asks for them several times, and each of the runtimes that are compared asks again.
+@lru_cache(maxsize=256)
+def _axis_windows(dims: Dims, channels_last: bool, *settings: Any) -> tuple[AxisWindow, ...]:
+    """None at all if the settings do not have an entry for each spatial axis."""
+    sizes = dims[1:-1] if channels_last else dims[2:]
+    *taps, entries = [value if isinstance(value, tuple) else (value,) * len(sizes) for value in settings]
+    if len(sizes) > 3 or {len(entries), *map(len, taps)} != {len(sizes)}:
+        return ()
+    padding = [entry if isinstance(entry, str | tuple) else (entry, entry) for entry in entries]
+    return tuple(map(AxisWindow, sizes, *taps, padding))
 
 
 def _show_padding(padding: int | tuple[int | tuple[int, int], ...]) -> str:

@@ -4,7 +4,7 @@ A layout is written as in the manual, such as "O,I/g,K": O output channels, I in
 M the multiplier and K the kernel's axes.
 """
 
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from guiapp.core.sizes import Dims, Size
@@ -26,6 +26,7 @@ def weight_axes(layout: str, spatial_rank: int) -> tuple[str, ...]:
     return tuple(layout.replace("K", ("L", "H,W", "D,H,W")[spatial_rank - 1]).split(","))
 
 
+@lru_cache(maxsize=256)
 def shape_in(layout: str, inputs: Size, outputs: Size, groups: Size, multiplier: int, kernel: Dims) -> Dims:
     sizes = {"O": outputs, "I": inputs, "g": groups, "M": multiplier, "I*M": outputs, "1": 1}
     dims: list[Size] = []
