@@ -64,3 +64,11 @@ def test_tiles_reproduce_the_whole_in_pytorch(network):
 def test_networks_that_cannot_be_tiled_say_why(spoiler, words):
     with pytest.raises(guiapp.FieldUnavailable, match=words):
         guiapp.tiling(network((1, 4, 32, 32), conv("c", padding=1), spoiler))
+
+
+def test_a_masked_kernel_is_tiled_as_the_whole_kernel():
+    plain = network((1, 1, 20, 20), conv("masked", 5, padding=2), conv("b", padding=1))
+    masked = plain.with_layer(plain["masked"].remarked("computed_kernel", "The kernel is multiplied by a mask."))
+    assert guiapp.analyse(masked)["b"].field_is_bound
+    # Two cells from the first window and one from the second, at each end.
+    assert [(tiles.halo, tiles.overlap) for tiles in guiapp.tiling(masked)] == [((3, 3), 6)] * 2

@@ -22,7 +22,7 @@ from guiapp.advice.fixes.costs import (
 from guiapp.advice.fixes.demands import for_requirement
 from guiapp.advice.fixes.expectations import for_expectation
 from guiapp.advice.fixes.layers import LAYER_CANDIDATES, for_misread_axes
-from guiapp.advice.fixes.reach import Neighbours, OtherSizes, neighbours, reach_of
+from guiapp.advice.fixes.reach import Neighbours, OtherSizes, neighbours, proved_remark, reach_of
 from guiapp.advice.fixes.runtimes import for_runtime
 from guiapp.advice.fixes.warnings import SILENT_CANDIDATES
 from guiapp.advice.pausable import Pausable
@@ -70,6 +70,7 @@ class _Passed(NamedTuple):
     """The further ones that it cures in the same way."""
     gain: float = 0
     """What has been taken off its cost as it works at every size."""
+    sizes: OtherSizes | None = None
 
 
 def checked_fixes(analysis: Inference, problem: Problem) -> Pausable[tuple[Fix, ...]]:
@@ -101,7 +102,11 @@ def checked_fixes(analysis: Inference, problem: Problem) -> Pausable[tuple[Fix, 
     # A few such fixes lead. More of them would crowd out the cure at the cause and the input sizes that fit.
     leading = [entry for entry in passed if entry.gain][:_MAX_LEADING]
     passed.sort(key=lambda entry: entry.cost + entry.gain * all(entry is not other for other in leading))
-    return tuple(entry.fix for entry in passed[:MAX_FIXES])
+    fixes = []
+    for _, fix, after, _, _, sizes in passed[:MAX_FIXES]:
+        proved = (yield from proved_remark(after)) if sizes and sizes.everywhere else None
+        fixes.append(replace(fix, description=fix.description + (proved or sizes.remark)) if sizes else fix)
+    return tuple(fixes)
 
 
 def _edits_implicit(analysis: Inference, candidate: Candidate) -> bool:
@@ -114,16 +119,15 @@ def _edits_implicit(analysis: Inference, candidate: Candidate) -> bool:
 
 def _ranked(before: Inference, found: _Passed, candidate: Candidate, around: Neighbours | None) -> Pausable[_Passed]:
     """With the other merges that it cures, and what it does to other input sizes, in its words and its rank."""
-    cost, gain, remark = found.cost, 0, ""
+    cost, gain, reach = found.cost, 0, None
     keeps_input = found.after.network.first_input.shape == before.network.first_input.shape
     if around and keeps_input and candidate.cost < LAST_RESORT:
         found, reach = yield from _for_every_size(found, candidate, around)
         gain = (EVERY_SIZE - FOLLOW_UP * candidate.spreads) * reach.everywhere
         cost += BREAKS_SIZES * bool(reach.broken) - gain
-        remark = reach.remark
     likewise = f", and likewise for {listed(found.merges, most=3)}" if found.merges else ""
-    fix = replace(found.fix, description=found.fix.description + likewise + remark)
-    return found._replace(cost=cost, gain=gain, fix=fix)
+    fix = replace(found.fix, description=found.fix.description + likewise)
+    return found._replace(cost=cost, gain=gain, fix=fix, sizes=reach)
 
 
 def _candidates(analysis: Inference, problem: Problem) -> Candidates:

@@ -3,13 +3,14 @@
 from typing import NamedTuple
 
 from guiapp.advice.pausable import Pausable
-from guiapp.advice.search.sweep import Sizes, input_tensor, sweep
+from guiapp.advice.search.sweep import Sizes, input_tensor, sweep, until_repeating
 from guiapp.advice.walk import numbers
 from guiapp.core.inference import Inference
 from guiapp.core.notation import show_shape
 
 # Five halvings, the most that usual networks have, repeat their rounding after 32 sizes.
 _NEIGHBOURS = 32
+_MOST_TRIED = 1_500
 
 
 class Neighbours(NamedTuple):
@@ -20,6 +21,7 @@ class Neighbours(NamedTuple):
 
 class OtherSizes(NamedTuple):
     everywhere: bool
+    """Whether all that were tried fit."""
     broken: Sizes | None
     """A size that fitted and no longer does."""
     failing: Sizes | None
@@ -29,7 +31,17 @@ class OtherSizes(NamedTuple):
     def remark(self) -> str:
         if self.broken:
             return f" ({show_shape(self.broken)} fits now, and would not)"
-        return " (works at any input size)" * self.everywhere
+        return f" (fits the next {_NEIGHBOURS} input sizes too)" * self.everywhere
+
+
+def proved_remark(after: Inference) -> Pausable[str | None]:
+    """Words for a network that is proved to fit at its present size and all larger ones."""
+    current = numbers(input_tensor(after).spatial_dims) or ()
+    found = yield from until_repeating(after, lambda size: (size,) * len(current), _MOST_TRIED)
+    if not found or not found.period or any(found.errors[-found.period :]):
+        return None
+    least = max((size for size, error in enumerate(found.errors, 1) if error), default=0) + 1
+    return f" (works at any input size{f' from {least:,}' * (least > 1)})" if least <= min(current) else None
 
 
 def neighbours(analysis: Inference) -> Pausable[Neighbours | None]:

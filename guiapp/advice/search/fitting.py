@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from guiapp.advice.pausable import Pausable, finished
 from guiapp.advice.search.rules import SizePattern, rule_of
-from guiapp.advice.search.sweep import Sizes, SweepResult, input_tensor, shape_with, sweep
+from guiapp.advice.search.sweep import Sizes, SweepResult, input_tensor, shape_with, sweep, sweep_up_to
 from guiapp.advice.search.tiles import Tiling, search_tiling
 from guiapp.advice.search.trials import at_shape
 from guiapp.advice.walk import numbers
@@ -148,12 +148,12 @@ def axis_sizes(analysis: Inference, index: int, held: Sizes, up_to: int | None =
     current = size if isinstance(size, int) else None
     checked = range(1, up_to + 1) if up_to else _worth_checking(current or 0)
 
-    def trials(sizes: range) -> list[Sizes]:
-        return [(*held[:index], size, *held[index + 1 :]) for size in sizes]
+    def trial(size: int) -> Sizes:
+        return (*held[:index], size, *held[index + 1 :])
 
-    tried = low = yield from sweep(analysis, trials(checked))
+    tried = low = yield from sweep_up_to(analysis, trial, checked[-1] if checked.start == 1 else USUAL_LIMIT)
     if checked.start > 1:
-        low = yield from sweep(analysis, trials(range(1, USUAL_LIMIT + 1)))
+        tried = yield from sweep(analysis, list(map(trial, checked)))
     smallest = low.errors.index(None) + 1 if None in low.errors else None
     return AxisSizes(name, index, current, held, checked, tried, smallest)
 

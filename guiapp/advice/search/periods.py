@@ -32,6 +32,13 @@ class Periods(NamedTuple):
                 small[axis], growth[axis] = size - periods * inputs, periods * outputs
         return tuple(small), growth
 
+    def repeat(self, dims: Dims, growth: tuple[int, ...]) -> bool:
+        """Whether an input that grows by so much, any number of times, goes on behaving as it does."""
+        return sum(map(bool, growth)) == sum(
+            isinstance(size := dims[axis], int) and size >= least and growth[axis] > 0 and not growth[axis] % inputs
+            for axis, least, inputs, _ in self.axes
+        )
+
 
 def periods_of(step: Step) -> Periods | None:
     """None unless this is a convolution or a pool that fits, and that asks for no particular size."""

@@ -29,7 +29,8 @@ def rule_of(sizes: Sequence[int], checked: range) -> SizePattern:
     """A rule that is true of every checked size. `sizes` are those among them that fit, in order."""
     if not sizes:
         return SizePattern("none", periodic=True)
-    bits, count = sum(1 << (size - checked.start) for size in sizes), len(checked)
+    fits, count = set(sizes), len(checked)
+    bits = int("".join(["1" if size in fits else "0" for size in reversed(checked)]), 2)
     for period in range(1, count // _REPEATS + 1):
         start = ((bits ^ bits >> period) & ((1 << count - period) - 1)).bit_length()
         if count - start >= max(_REPEATS * period, count // 4) and bits >> start:

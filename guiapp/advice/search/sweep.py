@@ -5,12 +5,14 @@ each distinct input once, and so do all the layers that have its settings. Windo
 `periods`).
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from math import lcm
 from operator import add
 from typing import Any, NamedTuple, TypeAlias
 
 from guiapp.advice.pausable import Pausable, finished
 from guiapp.advice.search.periods import Periods, periods_of
+from guiapp.advice.search.repeats import goes_on, likely_period
 from guiapp.advice.walk import output, retried
 from guiapp.advice.warnings.convolutions import unread_cells
 from guiapp.core.inference import Inference, infer
@@ -30,6 +32,7 @@ _ByRow: TypeAlias = dict[_Row, int]
 
 _LABELS = {"name", "inputs", "tied", "implicit", "extra_params", "extra_for", "remarks", *PROVENANCE}
 _RULES_BETWEEN_PAUSES = 64
+_FEW = 2_000
 # Tensors are numbered, which makes them cheap to compare. These two stand for none.
 _FAILED, _UNKNOWN = -1, -2
 
@@ -47,6 +50,19 @@ class SweepResult(NamedTuple):
     """An opaque layer past which nothing could be checked at some size."""
     met: Sequence[tuple[Tensor, ...]] = ()
     """What reaches the first layer that does not fit."""
+    period: int | None = None
+    """If so many last results are proved to repeat for ever. `outputs` and `met` may then end early."""
+
+    def output(self, place: int) -> Tensor | None:
+        outputs, period = self.outputs, self.period
+        if place < len(outputs) or not period:
+            return outputs[place]
+        rounds = (place - len(outputs)) // period + 1
+        before, last = outputs[place - (rounds + 1) * period], outputs[place - rounds * period]
+        if not before or not last:
+            return None
+        pairs = zip(before.dims, last.dims, strict=True)
+        return last.resized(tuple(new if old == new else new + (new - old) * rounds for old, new in pairs))
 
 
 def input_tensor(analysis: Inference) -> Tensor:
@@ -78,26 +94,65 @@ def fitting_sizes(
             raise ValueError(f"The input's spatial axes are numbered 0 to {rank - 1}, so there is no axis {axis}.")
     chosen = range(rank) if axes is None else [axis % rank for axis in axes]
     tried = [size.__index__() for size in sizes if size >= 1]
-    trials = [tuple(size if axis in chosen else None for axis in range(rank)) for size in tried]
+
+    def trial(size: int) -> Sizes:
+        return tuple(size if axis in chosen else None for axis in range(rank))
+
+    if len(tried) > _FEW and max(tried) <= 2 * len(tried):
+        whole = finished(sweep_up_to(analysis, trial, max(tried)))
+        if not whole.blind:
+            return [size for size in tried if whole.errors[size - 1] is None]
+    trials = list(map(trial, tried))
     found = finished(sweep(analysis, trials))
     fits = [error is None for error in found.errors]
     if found.blind and type(network) is not Network:
         # The network still has its model, which can say what the code does at these sizes.
-        for index, trial in enumerate(trials):
+        for index, each in enumerate(trials):
             if fits[index] and found.outputs[index] is None:
-                fits[index] = not infer(network, runtime, shape_with(analysis, trial)).errors
+                fits[index] = not infer(network, runtime, shape_with(analysis, each)).errors
     return [size for size, is_fit in zip(tried, fits, strict=True) if is_fit]
 
 
-def sweep(analysis: Inference, trials: Sequence[Sizes]) -> Pausable[SweepResult]:
-    """Try each of the sizes, which all set the same axes."""
+def sweep_up_to(analysis: Inference, trial: Callable[[int], Sizes], last: int) -> Pausable[SweepResult]:
+    """The sizes from 1 on. Those past a proved repeat are not tried, but follow from it."""
+    found = yield from until_repeating(analysis, trial, last // 4)
+    if not found or not found.period:
+        return (yield from sweep(analysis, list(map(trial, range(1, last + 1)))))
+    rounds = last // found.period
+    errors, drops = (
+        (found.errors + found.errors[-found.period :] * rounds),
+        found.drops + found.drops[-found.period :] * rounds,
+    )
+    return found._replace(errors=errors[:last], drops=drops[:last])
+
+
+def until_repeating(analysis: Inference, trial: Callable[[int], Sizes], most: int) -> Pausable[SweepResult | None]:
+    """The sizes from 1 until the results are proved to repeat, if that happens by `most`."""
+    first, second, period = trial(1), trial(2), 1
+    for index in range(len(first)):
+        if first[index] != second[index]:
+            if (own := likely_period(analysis.network, index)) is None:
+                return None
+            period = lcm(period, own)
+    if analysis.network.first_input.expect is None:
+        # The coarsest map must be well larger than its windows. Unpadded and dilated ones need more.
+        for count in (18 * period + 16, 72 * period + 256):
+            if count <= most:
+                found = yield from sweep(analysis, list(map(trial, range(1, count + 1))), period)
+                if found.period:
+                    return found
+    return None
+
+
+def sweep(analysis: Inference, trials: Sequence[Sizes], period: int | None = None) -> Pausable[SweepResult]:
+    """Try each of the sizes, which all set the same axes. With a `period`, they rise by one at a time."""
     if not trials:
         return SweepResult([], [], [], None)
     network, first = analysis.network, input_tensor(analysis)
     if not all(isinstance(size, int) for size in first.spatial_dims):
         # Settings that use a named size must follow the input instead.
         network = network.with_input_shape(shape_with(analysis, trials[0]))
-    table = _Table(analysis.runtime, len(trials))
+    table = _Table(analysis.runtime, len(trials), period)
     dims, numbers = list(first.dims), []
     for sizes in trials:
         for axis, size in zip(first.spatial, sizes, strict=True):
@@ -122,14 +177,16 @@ def sweep(analysis: Inference, trials: Sequence[Sizes]) -> Pausable[SweepResult]
         yield
     ends = table.columns[columns[network.layers[-1].name]]
     outputs = [table.tensors[number] if number >= 0 else None for number in ends]
-    return SweepResult(table.errors, table.drops, outputs, table.blind, table.met)
+    return SweepResult(table.errors, table.drops, outputs, table.blind, table.met, table.period)
 
 
 class _Table:
     """A column holds the number of one layer's tensor at each size. Columns are numbered too."""
 
-    def __init__(self, runtime: Runtime, count: int) -> None:
+    def __init__(self, runtime: Runtime, count: int, period: int | None) -> None:
         self.runtime = runtime
+        self.period = period
+        """None once a layer is not sure to repeat with it."""
         self.errors: list[str | None] = [None] * count
         self.met: list[tuple[Tensor, ...]] = [()] * count
         self.drops = [0] * count
@@ -168,6 +225,13 @@ class _Table:
                 results[row], periods = self._result(step, row, drops), periods or periods_of(step)
             if count % _RULES_BETWEEN_PAUSES == 0:
                 yield
+        if period := self.period:
+            for pair in set(zip(rows[-2 * period : -period], rows[-period:], strict=True)):
+                if max(map(min, pair)) >= 0 and not (
+                    min(map(min, pair)) >= 0 and goes_on(*(self._step(layer, last, row) for row in pair))
+                ):
+                    self.period = None
+                    break
         numbers = list(map(results.__getitem__, rows))
         if _FAILED in numbers:
             for trial, number in enumerate(numbers):

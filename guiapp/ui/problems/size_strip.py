@@ -57,7 +57,7 @@ class SizeStrip(QWidget):
         tried, place = self.axis.tried, size - self.axis.checked.start
         if error := tried.errors[place]:
             return f"{size:,} does not fit at {error}"
-        gives = f" and gives {show_shape(out.dims)}" if (out := tried.outputs[place]) else ""
+        gives = f" and gives {show_shape(out.dims)}" if (out := tried.output(place)) else ""
         return f"{size:,} fits{gives}{'' if self.axis.is_exact(size) else ', leaving cells out'}"
 
     def paintEvent(self, event: QPaintEvent) -> None:
