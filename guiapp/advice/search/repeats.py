@@ -62,13 +62,15 @@ def goes_on(step: Step, later: Step) -> bool:
     before, after = ((*each.tensors, *each.others.values()) for each in (ctx, later.ctx))
     if before == after:
         return True
-    growths = list(map(_growth, before, after))
-    if (
-        not all(growths)
-        or layer.guards
-        or (layer.requires, layer.expect) != (None, None)
-        or bool(step.error) != bool(later.error)
-    ):
+    if (layer.requires, layer.expect) != (None, None):
+        # Sizes that grow evenly and are equal twice stay equal.
+        patterns = (layer.requires, None if isinstance(layer.expect, str) else layer.expect)
+        if step.error or later.error or texts_in(patterns):
+            return False
+        bare = layer.changed(requires=None, expect=None)
+        return goes_on(Step(bare, step.sources, ctx), Step(bare, step.sources, later.ctx))
+    growths = [_growth(*pair) for pair in dict.fromkeys(zip(before, after, strict=True))]
+    if not all(growths) or layer.guards or bool(step.error) != bool(later.error):
         return False
     own, in_step = growths[0], len(set(growths)) == 1
     if step.error:
