@@ -92,10 +92,10 @@ def worth_reading(shape: Sequence[Size], dtype: str) -> bool:
 class Stored:
     """The values of a file's tensor, which are read only where they matter. It also holds them as weights."""
 
-    __slots__ = ("read",)
+    __slots__ = ("dtype", "read")
 
-    def __init__(self, read: Callable[[], NDArray[Any] | None]) -> None:
-        self.read = read
+    def __init__(self, read: Callable[[], NDArray[Any] | None], dtype: str) -> None:
+        self.read, self.dtype = read, dtype
 
 
 class Value:
@@ -150,6 +150,8 @@ class Constant(Value):
     key: str = field(default="", init=False)
     """The tensor of the model's checkpoint whose cells these are, in their order. `replace` drops it."""
     stored: Stored | None = field(default=None, init=False)
+    is_fixed: bool = field(default=False, init=False)
+    """Its file says that it is not learned, even if it stands where a layer has weights."""
 
     @staticmethod
     def of(values: Any, dtype: str = "int64") -> Constant:
@@ -172,7 +174,7 @@ class Constant(Value):
         data = read() if count <= (_MOST_INTEGERS if is_whole else _MOST_FLOATS) else None
         const = Constant(tuple(shape), dtype, None if data is None else data.astype(object).reshape(shape), {}, name)
         if count > 1 and not is_whole:
-            const.stored = Stored(read)
+            const.stored = Stored(read, dtype)
             if dtype != "bool":
                 const.weights[const.stored] = count
         return const

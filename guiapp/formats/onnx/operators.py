@@ -121,7 +121,7 @@ def _pool(type: str, g: GraphReader, a: Attributes, x: Value, *_: Value | None) 
         **_window(a),
         **own.get(type, {}),
     )
-    return [result, g.add("cast", result, dtype="int64")] if len(g.op.outputs) > 1 else result
+    return g.with_indices(result)
 
 
 def _global_pool(mode: str, g: GraphReader, a: Attributes, x: Value, *_: Value | None) -> Value:
@@ -271,7 +271,20 @@ def _epsilon(a: Attributes) -> float:
 def _batch_norm(g: GraphReader, a: Attributes, x: Value, scale: Value, shift: Value, *_: Value) -> Result:
     if a.get("training_mode") or a.get("spatial") == 0 or any(port.key for port in g.op.outputs[1:]):
         raise Unsupported("its statistics are not one stored value for each channel")
-    return layers.batch_norm(g, x, g.shape(constant(scale))[0], epsilon=_epsilon(a), **g.counting(scale, shift))
+    return layers.batch_norm(g, x, g.shape(constant(scale))[0], epsilon=_epsilon(a), **_affine(g, scale, shift))
+
+
+def _affine(g: GraphReader, scale: Value, shift: Value | None) -> dict[str, Any]:
+    """An exporter writes fixed ones and zeros where the author's norm learns no scale or no shift."""
+    own = [None if _does_nothing(each, idle) else each for each, idle in ((scale, 1), (shift, 0))]
+    return layers.learning(*own) | (g.counting(*filter(None, own)) if any(own) else {})
+
+
+def _does_nothing(value: Value | None, idle: int) -> bool:
+    if not (isinstance(value, Constant) and value.is_fixed):
+        return False
+    data = value.stored.read() if value.stored else value.data
+    return data is not None and bool((data == idle).all())
 
 
 def _scaled(g: GraphReader, x: Value, scale: Value, shift: Value | None) -> Value:
@@ -287,7 +300,14 @@ def _layer_norm(
     usual = [isinstance(each, Constant) and own in (None, each.dims) for each in (scale, shift) if each]
     if not all(usual):
         return _scaled(g, g.add("layer_norm", x, affine=False, **settings), scale, shift)
-    return g.add("layer_norm", x, **settings, **layers.learning(scale, shift), **g.counting(scale, shift))
+    return g.add("layer_norm", x, **settings, **_affine(g, scale, shift))
+
+
+def _skip_norm(g: GraphReader, a: Attributes, x: Value, skip: Value, scale: Value, *more: Value | None) -> Result:
+    shift, bias = (*more, None, None)[:2]
+    summed = arithmetic.combine(g, "add", _biased(g, x, bias), skip)
+    a.setdefault("epsilon", 1e-12)
+    return [_layer_norm("deviation", g, a, summed, scale, shift), None, None, summed]
 
 
 def _instance_norm(g: GraphReader, a: Attributes, x: Value, scale: Value, shift: Value) -> Value:
@@ -614,5 +634,6 @@ RULES |= {
         "FusedGemm": lambda g, a, *inputs: _activated(g, a, _gemm(g, a, *inputs)),
         "FusedMatMul": _fused_product,
         "FusedConv": _fused_conv,
+        "SkipLayerNormalization": _skip_norm,
     }.items()
 }

@@ -1,8 +1,6 @@
 """ONNX files. External data is never opened: a weight's shape stands in the model's own file."""
 
-import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import zip_longest
 from operator import ne
@@ -23,6 +21,7 @@ from guiapp.formats.builder.graphs.listing import network_of
 from guiapp.formats.builder.graphs.operators import GraphReader, Progress, Rule, Values
 from guiapp.formats.builder.naming import torch_scope, weight_scope
 from guiapp.formats.builder.values import Constant, Node, Op, Port, Unsupported, Value, sizes
+from guiapp.formats.onnx import parameters
 from guiapp.formats.onnx.formulas import from_layers
 from guiapp.formats.onnx.operators import HARMLESS, RULES, Attributes
 from guiapp.formats.onnx.tensors import by_specification, constant_of, port_of, text_of
@@ -32,15 +31,7 @@ MAX_FILE_BYTES = 2**31
 # Looking these up in their class takes longer than reading an attribute.
 _INTS, _INT, _FLOAT = AttributeProto.INTS, AttributeProto.INT, AttributeProto.FLOAT
 _TENSOR, _STRING = AttributeProto.TENSOR, AttributeProto.STRING
-# The writers that store equal constants once.
-_MERGING = re.compile(r"(?i)torch|tf2onnx|keras|quantize|onnxruntime")
-# By their names in the schemas, the inputs that hold statistics, a quantisation or a geometry.
-_NEVER_LEARNED = re.compile(r"(input_)?(mean|var)|.+_(scale|zero_point)|scales|rois?|values|window|boxes|theta")
 _STANDARD = ("", "ai.onnx")
-_WEIGHTED = (
-    "Conv", "ConvTranspose", "Gemm", "PRelu", "BatchNormalization", "InstanceNormalization", "GroupNormalization",
-    "LayerNormalization",
-)  # fmt: skip
 
 
 @collector_paused()
@@ -56,7 +47,7 @@ def read_file(path: Path, progress: Progress | None = None) -> Network:
         values: Values = {}
         stored = {tensor.name for tensor in model.graph.initializer[:]}
         inputs = [info for info in model.graph.input[:] if info.name not in stored]
-        left_out = _weights_among_inputs(model.graph, inputs[1:])
+        left_out = parameters.weights_among_inputs(model.graph, inputs[1:])
         for info in inputs:
             if info.name in left_out:
                 port: Any = port_of(info.name, info)
@@ -74,18 +65,21 @@ class _OnnxGraph(GraphReader):
         self._opset = self._opsets.get("", self._opsets.get("ai.onnx", 1))
         self._values: Values = {}
         rules = RULES | {"If": _OnnxGraph._branch}
-        if model.producer_name == "pytorch":
-            rules["Identity"] = _merged_parameter
-        self._spells_sizes_out = model.producer_name == "pytorch" and any(
+        self._by_pytorch = model.producer_name == "pytorch"
+        if self._by_pytorch:
+            rules["Identity"] = parameters.merged_parameter
+        self._spells_sizes_out = self._by_pytorch and any(
             entry.key.startswith("pkg.torch")
             for part in (model.graph, *model.graph.node[:20])
             for entry in part.metadata_props
         )
-        self._constants_are_weights = not model.graph.initializer and _has_weights_in_nodes(model.graph)
+        self._constants_are_weights = not model.graph.initializer and parameters.has_weights_in_nodes(model.graph)
         for function in model.functions:
             rules.setdefault(_operator(function.domain, function.name, function.overload), _call_of(function))
         super().__init__("onnxruntime", "channels_first", rules, progress)
-        self._ledger.merges = bool(_MERGING.search(model.producer_name)) and not _marks_equal_parameters(model)
+        self._ledger.merges = bool(parameters.MERGING.search(model.producer_name))
+        self._listed = parameters.listed_parameters(model.graph)
+        self._ledger.modules = None if self._listed is None else {path.rpartition(".")[0] for path in self._listed}
         self._functions = rules.keys() - RULES.keys()
         self.indirect = ("CastLike", *self._functions)
 
@@ -102,7 +96,9 @@ class _OnnxGraph(GraphReader):
     def learnable(self, inputs: Sequence[Value | None]) -> Sequence[Value | None]:
         schema = _schema(self.operator, self._opset)
         names = [each.name for each in schema.inputs] if schema else []
-        return [value for value, name in zip_longest(inputs, names) if not _NEVER_LEARNED.fullmatch(name or "")]
+        return [
+            value for value, name in zip_longest(inputs, names) if not parameters.NEVER_LEARNED.fullmatch(name or "")
+        ]
 
     def usable(self, size: Size, inputs: Sequence[Node] = ()) -> Size:
         return from_layers(self, size, inputs) if self._spells_sizes_out else size
@@ -110,11 +106,14 @@ class _OnnxGraph(GraphReader):
     def run_body(self, body: Any, values: Values, outer: Mapping[str, Any] | None = None) -> list[Value]:
         """Follow a graph, or a function whose caller has the attributes `outer`."""
         check_node_count(len(body.node))
+        infos = {} if outer is not None else {info.name: info for info in body.value_info[:] + body.output[:]}
         if outer is None:
-            values |= {tensor.name: constant_of(tensor) for tensor in body.initializer[:]}
+            stored = {tensor.name: constant_of(tensor) for tensor in body.initializer[:]}
+            if self._by_pytorch:
+                parameters.sort_out(stored, infos, self._listed)
+            values.update(stored.items())
             values |= {each.values.name: Constant(tuple(each.dims), "float32") for each in body.sparse_initializer}
         outputs = list(body.output) if outer is not None else [info.name for info in body.output]
-        infos = {} if outer is not None else {info.name: info for info in (*body.value_info, *body.output)}
         nodes = [self._node(proto, infos, outer) for proto in body.node[:]]
         made = set(values)
         for node in nodes:
@@ -148,7 +147,7 @@ class _OnnxGraph(GraphReader):
             if type(value) is onnx.GraphProto:
                 inputs += dict.fromkeys(_captured(value))
             elif type(value) is Constant and not self._constants_are_weights:
-                value.weights = {}
+                value.weights, value.is_fixed = {}, self._by_pytorch
         attributes = Attributes(given)
         attributes.opset, attributes.proto = self._opset, proto
         if outer is None:
@@ -196,42 +195,6 @@ def _defaults(operator: str, opset: int) -> dict[str, Any]:
     """The attributes that a standard operator has when they are left out."""
     attributes = schema.attributes if (schema := _schema(operator, opset)) else {}
     return {name: _value(each.default_value) for name, each in attributes.items() if each.default_value.name}
-
-
-def _merged_parameter(graph: GraphReader, attributes: Attributes, x: Value) -> Value:
-    """PyTorch's older exporter stores equal parameters once, and makes each of the others with an Identity."""
-    return replace(x, weights={object(): count for count in x.weights.values()}) if isinstance(x, Constant) else x
-
-
-def _marks_equal_parameters(model: onnx.ModelProto) -> bool:
-    """Whether those Identity operators, which come first, are still there. A simplifier removes them."""
-    return model.producer_name == "pytorch" and any(node.op_type == "Identity" for node in model.graph.node[:1])
-
-
-def _has_weights_in_nodes(graph: onnx.GraphProto) -> bool:
-    """Paddle's exporter keeps parameters in Constant operators, which in other files hold what is not learned."""
-    constants = {name for node in graph.node if node.op_type == "Constant" for name in node.output}
-    weighted = (node for node in graph.node if node.op_type in (*_WEIGHTED, "MatMul"))
-    return any(not constants.isdisjoint(node.input[1:2]) for node in weighted)
-
-
-def _weights_among_inputs(graph: onnx.GraphProto, inputs: Iterable[Any]) -> set[str]:
-    """An export without parameters lists them as inputs. They are those that only ever serve as weights."""
-    ports = [port_of(info.name, info) for info in inputs]
-    candidates = {str(port.key) for port in ports if port.shape and all(isinstance(size, int) for size in port.shape)}
-    if not candidates:
-        return candidates
-    origins = {name: name for name in candidates}
-    weights: set[str] = set()
-    data: set[str] = set()
-    for node in graph.node:
-        for position, name in enumerate(node.input):
-            if origin := origins.get(name):
-                if node.op_type in ("Identity", "Transpose") and node.output:
-                    origins[node.output[0]] = origin
-                else:
-                    (weights if position and node.op_type in _WEIGHTED else data).add(origin)
-    return weights - data
 
 
 def _sizes_last(nodes: list[Op], values: Values) -> list[Op]:

@@ -1,5 +1,6 @@
 """OpenVINO's operations in the builder's terms."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -7,14 +8,17 @@ from guiapp.core.sizes import differ, smaller
 from guiapp.formats.builder import arithmetic, layers, patches, sequences, shapes
 from guiapp.formats.builder.graphs.operators import GraphReader, Options, Result, Rule, binary_rules, unary_rules
 from guiapp.formats.builder.values import (
+    NARROW,
     Constant,
     Node,
+    Stored,
     Unsupported,
     Value,
     axis_of,
     constant,
     scalars,
     sizes,
+    weights_in,
 )
 
 DTYPES = {
@@ -28,8 +32,8 @@ _RESIZE_MODES = {"linear_onnx": "linear", "bilinear_pillow": "linear", "bicubic_
 
 # Attributes that change only a precision or the type of an index, and the values for which the others change nothing.
 HARMLESS: dict[str, tuple[str, ...] | None] = {
-    **dict.fromkeys(("output_type", "index_element_type", "levels", "destination_type", "allow_axis_skip", "eps_mode")),
-    **dict.fromkeys(("eps", "m_pythondiv", "pads_begin", "pads_end", "exclude-pad", "exclude_pad", "cube_coeff")),
+    **dict.fromkeys(("output_type", "index_element_type", "levels", "destination_type", "allow_axis_skip")),
+    **dict.fromkeys(("m_pythondiv", "pads_begin", "pads_end", "exclude-pad", "exclude_pad", "cube_coeff")),
     **dict.fromkeys(("normalize_variance", "detect_negative", "detect_positive"), ("true", "1")),
     "auto_broadcast": ("numpy", "none", "explicit"),
     "mode": ("xnor-popcount", "half_to_even"),
@@ -96,7 +100,7 @@ def _transposed(
 def _with_indices(g: GraphReader, result: Value) -> Result:
     # It says from which axis the indices count.
     g.op.options.get("axis")
-    return [result, g.add("cast", result, dtype="int64")] if len(g.op.outputs) > 1 else result
+    return g.with_indices(result, g.op.outputs[-1].dtype or "int64")
 
 
 def _pool(type: str, g: GraphReader, a: Attributes, x: Value) -> Result:
@@ -127,9 +131,12 @@ def _interpolate(g: GraphReader, a: Attributes, x: Value, *given: Value) -> Valu
         return layers.resize(g, x, scalars(given[0]), False, a.numbers("axes"), **settings)
     # Version 4 takes both sizes and scales, and version 11 only the one that counts.
     wanted, *axes = given if a.opset >= 11 else (given[by_scale], *given[2:])
+    coordinates = a.word("coordinate_transformation_mode", "half_pixel")
+    if mode.endswith("pillow") and coordinates != "half_pixel":
+        raise Unsupported("it resizes as Pillow does, but at other positions")
     settings = layers.sampling(
         _RESIZE_MODES.get(mode, mode),
-        a.word("coordinate_transformation_mode", "half_pixel"),
+        coordinates,
         a.word("nearest_mode", "round_prefer_floor"),
         a.flag("antialias") or mode.endswith("pillow"),
     )
@@ -149,8 +156,27 @@ def _mvn(g: GraphReader, a: Attributes, x: Value, given: Value | None = None) ->
     rank = len(x.dims)
     axes = g.numbers(given) if given else a.numbers("reduction_axes") or [*range(2 - a.flag("across_channels"), rank)]
     if rank > 3 and sorted(axis_of(axis, rank) for axis in axes) == [*range(2, rank)]:
-        return g.add("group_norm", x, affine=False, epsilon=a.real("eps"))
-    return g.add("layer_norm", x, axes=axes, affine=False, epsilon=a.real("eps"))
+        result = g.add("group_norm", x, affine=False, epsilon=a.real("eps"))
+    else:
+        result = g.add("layer_norm", x, axes=axes, affine=False, epsilon=a.real("eps"))
+    outside = a.word("eps_mode", "") == "outside_sqrt"
+    return g.changes_values(result, "It adds its epsilon outside the square root.") if outside else result
+
+
+def _normalise(g: GraphReader, a: Attributes, x: Value, axes: Value) -> Value:
+    # Its epsilon bounds the sum of the squares, and the core's bounds the root of that.
+    epsilon = float(a.get("eps", 0)) ** 0.5
+    result = g.add("layer_norm", x, axes=g.numbers(axes), statistic="length", affine=False, epsilon=epsilon)
+    return (
+        g.changes_values(result, "It adds its epsilon to the squares.") if a.word("eps_mode", "") == "add" else result
+    )
+
+
+def _decompressing(function: str, g: GraphReader, a: Attributes, x: Value, y: Value) -> Value:
+    """The zero points and scales of quantised weights are not parameters."""
+    if isinstance(y, Constant) and any(isinstance(each, Stored) and each.dtype in NARROW for each in weights_in([x])):
+        y = replace(y, weights={})
+    return arithmetic.combine(g, function, x, y)
 
 
 def _lrn(g: GraphReader, a: Attributes, x: Value, axes: Value) -> Value:
@@ -269,7 +295,7 @@ _ELEMENTWISE = {
         BitwiseNot="other", IsNaN="is_nan", IsInf="is_inf", IsFinite="is_finite",
     ),
     **binary_rules(
-        Add="add", Subtract="sub", Multiply="mul", Power="pow", Mod="mod", FloorMod="mod", Maximum="maximum",
+        Add="add", Power="pow", FloorMod="mod", Maximum="maximum",
         Minimum="minimum", SquaredDifference="squared_difference", Equal="equal", NotEqual="not_equal", Less="less",
         LessEqual="less_equal", Greater="greater", GreaterEqual="greater_equal", LogicalAnd="and", LogicalOr="or",
         LogicalXor="xor", BitwiseAnd="and", BitwiseOr="or", BitwiseXor="xor", BitwiseLeftShift="shift",
@@ -320,11 +346,14 @@ RULES: dict[str, Rule] = {
     "GroupNormalization": lambda g, a, x, *learned: g.add(
         "group_norm", x, groups=int(a["num_groups"]), epsilon=a.real("epsilon"), **g.counting(*learned)
     ),
-    "NormalizeL2": lambda g, a, x, axes: g.add("layer_norm", x, axes=g.numbers(axes), statistic="length", affine=False),
+    "NormalizeL2": _normalise,
     "LRN": _lrn,
     "LogSoftmax": lambda g, a, x: arithmetic.unary(g, "log_softmax", x, axis=int(a.get("axis", 1))),
     "Clamp": lambda g, a, x: arithmetic.clip(g, x, float(a["min"]), float(a["max"])),
     "Divide": _divide,
+    "Subtract": partial(_decompressing, "sub"),
+    "Multiply": partial(_decompressing, "mul"),
+    "Mod": lambda g, a, x, y: g.changes_values(arithmetic.combine(g, "mod", x, y), "It keeps the dividend's sign."),
     "Convert": lambda g, a, x: arithmetic.cast(g, x, DTYPES.get(a["destination_type"], "float32")),
     "ConvertLike": lambda g, a, x, like: arithmetic.cast(g, x, like.dtype),
     "FakeQuantize": _fake_quantise,

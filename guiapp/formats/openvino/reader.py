@@ -1,6 +1,7 @@
 """OpenVINO IR: an `.xml` graph, and the `.bin` of the same name for the constants that shapes are computed from."""
 
 import re
+from collections.abc import Sequence
 from contextlib import ExitStack
 from io import BytesIO
 from pathlib import Path
@@ -17,10 +18,12 @@ from guiapp.formats.builder.graphs.checks import check_nesting, check_node_count
 from guiapp.formats.builder.graphs.listing import network_of
 from guiapp.formats.builder.graphs.operators import GraphReader, Progress, Values
 from guiapp.formats.builder.naming import torch_scope
-from guiapp.formats.builder.values import Constant, Op, Port, stored_shape
+from guiapp.formats.builder.values import Constant, Op, Port, Value, stored_shape
 from guiapp.formats.files import read_bytes
 from guiapp.formats.openvino.operators import DTYPES, HARMLESS, RULES, Attributes
 
+# Their further inputs hold a quantisation or a geometry.
+_NEVER_LEARNING = re.compile(r"Interpolate|FakeQuantize|FakeConvert|(PS)?ROI|DetectionOutput|Proposal")
 _READABLE = ("f16", "f32", "f64", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "boolean")
 
 
@@ -65,6 +68,9 @@ class _OpenVinoGraph(GraphReader):
     def ignored(self, op: Op) -> list[str]:
         allowed = {name: HARMLESS.get(name, ()) for name in op.options.unread}
         return [name for name, words in allowed.items() if words is not None and op.options[name].lower() not in words]
+
+    def learnable(self, inputs: Sequence[Value | None]) -> Sequence[Value | None]:
+        return inputs[:1] if _NEVER_LEARNING.match(self.operator) else inputs
 
     def is_standard(self, operator: str) -> bool:
         return bool(self.op.options.is_standard)

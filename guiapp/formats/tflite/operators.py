@@ -134,9 +134,11 @@ def _slice(g: GraphReader, o: Any, x: Value, begin: Value, lengths: Value) -> Va
 
 
 def _strided_slice(g: GraphReader, o: Any, x: Value, begin: Value, end: Value, strides: Value) -> Value:
-    if o.Offset():
-        end = arithmetic.combine(g, "add", begin, end)
     masks = (o.BeginMask(), o.EndMask(), o.EllipsisMask(), o.NewAxisMask(), o.ShrinkAxisMask())
+    if o.Offset():
+        if any(masks) or begin.dims != (x.rank,):
+            raise Unsupported("it gives lengths in place of ends, but not for each axis")
+        end = arithmetic.combine(g, "add", begin, end)
     return shapes.strided_slice(g, x, begin, end, strides, masks)
 
 
@@ -147,11 +149,15 @@ def _gather(g: GraphReader, o: Any, x: Value, indices: Value) -> Value:
 
 
 def _reduce(mode: str, g: GraphReader, o: Any, x: Value, axes: Value) -> Value:
-    return arithmetic.reduction(g, mode, x, g.numbers(axes), not mode.startswith("arg") and bool(o.KeepDims()))
+    if mode.startswith("arg"):
+        return arithmetic.cast(g, arithmetic.reduction(g, mode, x, g.numbers(axes), False), _output_type(g))
+    return arithmetic.reduction(g, mode, x, g.numbers(axes), bool(o.KeepDims()))
 
 
 def _softmax(g: GraphReader, o: Any, x: Value) -> Value:
-    return arithmetic.unary(g, "softmax", arithmetic.combine(g, "mul", x, o.Beta() or 1), axis=-1)
+    if not (beta := o.Beta()):
+        return g.opaque([x], x.sizes, axes=[-1], reason="it multiplies its input by 0")
+    return arithmetic.unary(g, "softmax", arithmetic.times(g, x, beta), axis=-1)
 
 
 def _select(g: GraphReader, o: Any, condition: Value, x: Value, y: Value) -> Value:
@@ -188,7 +194,7 @@ _WITH_ACTIVATION: dict[str, Rule] = {
     "CONV_3D_TRANSPOSE": partial(_transposed, "DHW"),
     "MAX_POOL_2D": partial(_pool, "max_pool"),
     "AVERAGE_POOL_2D": partial(_pool, "avg_pool"),
-    "L2_POOL_2D": partial(_pool, "lp_pool"),
+    "L2_POOL_2D": lambda g, o, x: g.changes_values(_pool("lp_pool", g, o, x), "It takes the mean of the squares."),
     "FULLY_CONNECTED": _fully_connected,
     "CONCATENATION": lambda g, o, *parts: shapes.concat(g, parts, o.Axis()),
     "L2_NORMALIZATION": lambda g, o, x: g.add("layer_norm", x, statistic="length", affine=False),

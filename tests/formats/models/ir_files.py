@@ -4,7 +4,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 import numpy as np
 
-_TYPES = {"float32": "f32", "float64": "f64", "int64": "i64"}
+_TYPES = {"float32": "f32", "float64": "f64", "int64": "i64", "int8": "i8"}
 
 
 class Ir:

@@ -233,6 +233,9 @@ CALLS = {
         _MATRIX | {"C": [small(4, dtype="int32")], "y_scale": [{"y_scale": None, "y_zero_point": None}]},
         B=small(4, 4), **QUANTISED,
     ),
+    "SkipLayerNormalization": call(
+        "gamma beta bias", real(1, 4, 5), {"beta": [real(5)], "bias": [real(5)]}, skip="x", gamma=real(5)
+    ),
     "BiasGelu": call("B", B=real(5)),
     "FastGelu": call("bias", others={"bias": [real(5)]}),
     "FusedGemm": call("B C", real(4, 4), _MATRIX | _ACTIVATED, B=real(4, 4), activation="Relu"),

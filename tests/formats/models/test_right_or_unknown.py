@@ -103,11 +103,43 @@ def test_recurrent_layers_may_share_one_of_their_matrices(opened):
 
 
 def test_weights_that_stand_in_constant_operators_count(opened):
-    stored = [node("Constant", "", name, value=onnx.numpy_helper.from_array(trained(4, 4))) for name in "wp"]
-    for each in stored:
-        del each.input[:]
+    value = onnx.numpy_helper.from_array(trained(4, 4))
+    stored = [helper.make_node("Constant", [], [name], value=value) for name in "wp"]
     network = opened([4, 4], *stored, node("Add", "x p", "a"), node("MatMul", "a w", "y"))
     assert guiapp.analyse(network).totals.params == 32
+
+
+def test_what_pytorch_marks_as_not_learned_does_not_count(tmp_path):
+    built = model([1, 1, 4], node("Conv", "x k", "a"), node("Mul", "a g", "y"), k=trained(1, 1, 3), g=trained(1))
+    built.producer_name = "pytorch"
+    for name, kind in (("k", "BUFFER"), ("g", "PARAMETER")):
+        notes = built.graph.value_info.add(name=name).metadata_props
+        notes.add(key="pkg.torch.export.graph_signature.InputSpec.kind", value=kind)
+    onnx.save(built, tmp_path / "m.onnx")
+    assert guiapp.analyse(guiapp.load(tmp_path / "m.onnx")).totals.params == 1
+
+
+def test_the_fixed_ones_of_a_norm_without_a_scale_do_not_count(opened):
+    scale = helper.make_node("Constant", [], ["s"], value=onnx.numpy_helper.from_array(ones(40)))
+    network = opened([1, 40], scale, node("LayerNormalization", "x s b", "y"), newer_exporter=True, b=trained(40))
+    assert (guiapp.analyse(network).totals.params, network.layers[-1].only) == (40, "shift")
+
+
+@pytest.mark.parametrize(("weights", "params"), [(trained(4, 4), 16), (ones(4, 4) * 0, 32)])
+def test_copies_of_a_trained_matrix_count_once(opened, weights, params):
+    nodes = node("Identity", "w", "onnx::MatMul_2"), node("MatMul", "x w", "a"), node("MatMul", "a onnx::MatMul_2", "y")
+    assert guiapp.analyse(opened([1, 4], *nodes, newer_exporter=True, w=weights)).totals.params == params
+
+
+def test_the_scales_of_quantised_weights_are_not_parameters(tmp_path):
+    ir = Ir([1, 4]).add("f", "Convert", np.ones(4, "int8"), destination_type="f32")
+    ir.add("w", "Multiply", "f", trained(4)).add("y", "Add", "x", "w")
+    assert guiapp.analyse(guiapp.load(ir.save(tmp_path))).totals.params == 4
+
+
+def test_indices_have_the_type_that_the_file_asks_for(tmp_path):
+    lite = Lite([1, 4]).add("y", "ARG_MAX", "x", [1], options="ArgMax", OutputType=2, dtype="int32")
+    assert guiapp.analyse(guiapp.load(lite.save(tmp_path)))["y"].dtype == "int32"
 
 
 CAUSAL = np.tri(6, dtype="float32")

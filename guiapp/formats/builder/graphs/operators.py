@@ -113,6 +113,12 @@ class GraphReader(Builder):
             x.layer = x.layer.remarked("other_values", how)
         return x
 
+    def with_indices(self, pooled: Value, dtype: str = "int64") -> Result:
+        """A pool's result, and the places of its maxima if the operator has an output for them."""
+        if len(self.op.outputs) < 2:
+            return pooled
+        return [pooled, self.changes_values(self.add("cast", pooled, dtype=dtype), "It gives the places of maxima.")]
+
     def charge(self, *values: Value | None) -> int | None:
         count = self._ledger.charge(values, self.op.scope)
         return count if count <= MAX_SETTING else None

@@ -6,6 +6,7 @@ files, a vector with one value throughout counts once for each module that uses 
 
 import re
 from collections.abc import Hashable, Iterable, Sequence
+from itertools import accumulate
 from math import prod
 from typing import Any
 
@@ -19,6 +20,8 @@ class Ledger:
     def __init__(self) -> None:
         self.merges = True
         """Whether the file's writer stores equal constants once."""
+        self.modules: set[str] | None = None
+        """The paths of the modules that have parameters, if the file lists them."""
         self.guessed: list[str] = []
         """The vectors that were counted again without a module's name to go by."""
         self._counted: dict[Hashable, tuple[str, ...]] = {}
@@ -33,6 +36,8 @@ class Ledger:
 
     def _is_new(self, holder: Hashable, const: Constant, scope: Sequence[str], may_be_merged: bool = True) -> bool:
         module = tuple(scope)
+        if const.is_fixed:
+            return False
         if holder not in self._counted:
             self._counted[holder] = module
             return True
@@ -41,6 +46,8 @@ class Ledger:
         if not module:
             self.guessed.append(const.name)
             return True
+        if self.modules is not None and self.modules.isdisjoint(accumulate(module, "{}.{}".format)):
+            return False
         is_new = not _is_called_again(self._counted[holder], module) and (holder, module) not in self._counted
         self._counted[holder, module] = module
         return is_new
@@ -78,13 +85,17 @@ def _holder(const: Constant) -> Hashable:
 
 def _is_untrained(holder: Hashable, const: Constant) -> bool:
     """Whether it is a vector that may stand for several."""
-    if (cells := _cells(const)) not in const.dims:
+    if const.known_dims is None or (cells := _cells(const)) not in const.dims:
         return False
-    if holder is const:
+    if holder is const or cells == 1:
         return const.data is None or all(value in _INITIAL_VALUES for value in const.data.flat)
-    if not isinstance(holder, Stored) or const.weights[holder] != cells or (data := holder.read()) is None:
-        return False
-    return data.size > 0 and bool((data == data.item(0)).all())
+    return list(const.weights.values()) == [cells] and is_uniform(const)
+
+
+def is_uniform(const: Constant) -> bool:
+    """Whether the stored weights that it is made from have one value throughout."""
+    found = [holder.read() if isinstance(holder, Stored) else None for holder in const.weights]
+    return all(data is not None and data.size and (data == data.item(0)).all() for data in found)
 
 
 def _cells(const: Constant) -> int:

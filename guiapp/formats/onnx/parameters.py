@@ -1,0 +1,88 @@
+"""Which of an ONNX file's tensors are parameters. The format does not say, but its writers leave signs."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import onnx
+
+from guiapp.formats.builder.graphs.operators import GraphReader
+from guiapp.formats.builder.graphs.sharing import is_uniform
+from guiapp.formats.builder.values import Constant, Value
+from guiapp.formats.onnx.tensors import port_of, text_of
+
+# The writers that store equal constants once.
+MERGING = re.compile(r"(?i)torch|tf2onnx|keras|quantize|onnxruntime")
+# By their names in the schemas, the inputs that hold statistics, a quantisation or a geometry.
+NEVER_LEARNED = re.compile(r"(input_)?(mean|var)|.+_(scale|zero_point)|scales|rois?|values|window|boxes|theta")
+_SIGNATURE = "pkg.torch.export.ExportedProgram.graph_signature"
+_KIND, _FOLDED = "pkg.torch.export.graph_signature.InputSpec.kind", "pkg.onnxscript.optimizer.folded_from"
+_PATH = re.compile(r"[A-Za-z_]\w*|\w+(\.\w+)+")
+_WEIGHTED = (
+    "Conv", "ConvTranspose", "Gemm", "PRelu", "BatchNormalization", "InstanceNormalization", "GroupNormalization",
+    "LayerNormalization",
+)  # fmt: skip
+
+
+def listed_parameters(graph: onnx.GraphProto) -> list[str] | None:
+    """The paths of the model's parameters, which PyTorch's newer exporter lists."""
+    signature = next((text_of(entry.value) for entry in graph.metadata_props if entry.key == _SIGNATURE), "")
+    return re.findall(r"PARAMETER target='([^']+)'", signature) if signature else None
+
+
+def sort_out(stored: Mapping[str, Constant], infos: Mapping[str, Any], listed: list[str] | None) -> None:
+    """Correct what counts among the initialisers of an export from PyTorch."""
+    paths = tuple(listed or ())
+    for name, const in stored.items():
+        notes = {entry.key: entry.value for entry in infos[name].metadata_props[:]} if name in infos else {}
+        if _FOLDED in notes and listed is not None:
+            learned = any(source.strip(" '").startswith(paths) for source in text_of(notes[_FOLDED])[1:-1].split(","))
+        elif _KIND in notes:
+            learned = notes[_KIND] == "PARAMETER"
+        else:
+            # The older exporter writes a plain number as an operator, so a named one is the model's own.
+            if listed is not None or const.weights or not _PATH.fullmatch(const.name):
+                continue
+            learned = True
+        if not learned:
+            const.weights, const.is_fixed = {}, True
+        elif "float" in const.dtype and not const.weights and _FOLDED not in notes and 0 not in const.dims:
+            const.weights = {object(): 1}
+
+
+def merged_parameter(graph: GraphReader, attributes: Any, x: Value) -> Value:
+    """PyTorch's older exporter stores equal tensors once, and makes each of the others with an Identity."""
+    if not isinstance(x, Constant):
+        return x
+    # It makes a copy of a parameter for each use that needs another layout. Those have no names of the model's.
+    name = graph.op.outputs[0].names[0] if graph.op.outputs[0].names else ""
+    if name.startswith("onnx::PRelu") or (name.startswith("onnx::MatMul") and not is_uniform(x)):
+        return x
+    return replace(x, weights={object(): count for count in x.weights.values()})
+
+
+def has_weights_in_nodes(graph: onnx.GraphProto) -> bool:
+    """Paddle's exporter keeps parameters in Constant operators, which in other files hold what is not learned."""
+    constants = {name for node in graph.node if node.op_type == "Constant" for name in node.output}
+    weighted = (node for node in graph.node if node.op_type in (*_WEIGHTED, "MatMul"))
+    return any(not constants.isdisjoint(node.input[1:2]) for node in weighted)
+
+
+def weights_among_inputs(graph: onnx.GraphProto, inputs: Iterable[Any]) -> set[str]:
+    """An export without parameters lists them as inputs. They are those that only ever serve as weights."""
+    ports = [port_of(info.name, info) for info in inputs]
+    candidates = {str(port.key) for port in ports if port.shape and all(isinstance(size, int) for size in port.shape)}
+    if not candidates:
+        return candidates
+    origins = {name: name for name in candidates}
+    weights: set[str] = set()
+    data: set[str] = set()
+    for node in graph.node:
+        for position, name in enumerate(node.input):
+            if origin := origins.get(name):
+                if node.op_type in ("Identity", "Transpose") and node.output:
+                    origins[node.output[0]] = origin
+                else:
+                    (weights if position and node.op_type in _WEIGHTED else data).add(origin)
+    return weights - data
