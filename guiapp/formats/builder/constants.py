@@ -15,6 +15,22 @@ from guiapp.formats.builder.values import BadSetting, Constant, Node, Unsupporte
 _MOST_NUMBERS = 10_000
 
 
+class Sizes(tuple[Any, ...]):
+    """A `torch.Size`. The older ways to make a tensor take it for a shape, and any other tuple for values."""
+
+    def __getitem__(self, key: Any) -> Any:
+        return Sizes(super().__getitem__(key)) if isinstance(key, slice) else super().__getitem__(key)
+
+
+def sized_or_written(graph: Builder, given: Sequence[Any], dtype: str = "float32") -> Value:
+    """The arguments of `torch.Tensor(...)` and `x.new(...)`."""
+    if len(given) == 1 and isinstance(given[0], list | tuple | range | Value) and type(given[0]) is not Sizes:
+        return arithmetic.cast(graph, literal(graph, given[0]), dtype)
+    result = blank(graph, listed(given or [0]), dtype)
+    result.is_dense = True
+    return result
+
+
 def listed(values: Sequence[Any]) -> list[Any]:
     """The sizes of a call that takes them one by one, as one sequence, or in tensors."""
     items = values[0] if len(values) == 1 and isinstance(values[0], list | tuple | range) else values
@@ -88,7 +104,7 @@ def spaced(graph: Builder, start: Any, end: Any, steps: Any) -> Constant:
 def subscripted(graph: Tracer, x: Value, key: Any) -> Value:
     result = _indexed(graph, x, key)
     if type(result) is Constant and type(whole := graph.current(x)) is Constant:
-        result.is_dense = whole.is_dense
+        result.is_dense, result.fill = whole.is_dense, whole.fill
         # Such as `scale[:, None, None]`, which still has the cells of a stored tensor in their order.
         items = key if type(key) is tuple else [key]
         if whole.key and all(item in (None, ...) or type(item) is slice for item in items) and result.known_dims:
@@ -109,6 +125,8 @@ def _indexed(graph: Tracer, x: Value, key: Any) -> Value:
             raise Unsupported("this kind of index is not known")
         return given
 
+    if isinstance(key, list) and any(item is None or isinstance(item, list | tuple | slice) for item in key):
+        key = tuple(key) if len(key) < 32 else key  # PyTorch, like the NumPy of old, takes such a list for a tuple.
     entries = [*map(entry, key if isinstance(key, tuple) else [key])]
     result = shapes.indexed(graph, x, entries)
     if not any(isinstance(each, Value) and each.rank for each in entries):

@@ -335,7 +335,11 @@ def gather(graph: Builder, x: Value, indices: Value, axis: int) -> Value:
             return pick(graph, x, axis, chosen[0])
         (step, *others) = {after - before for before, after in pairwise(chosen)} or {1}
         if not others and isinstance(step, int) and step > 0 and (len(chosen) == 1 or not below(chosen[0], 0)):
-            return cut(graph, x, axis, chosen[0], None if chosen[-1] == -1 else chosen[-1] + 1, step)
+            # A slice stops at the end of its axis, where an index fails.
+            with graph.quietly("usual"):
+                is_inside = not graph.authored or graph.holds(chosen[-1], operator.lt, x.sizes[axis])
+            if is_inside:
+                return cut(graph, x, axis, chosen[0], None if chosen[-1] == -1 else chosen[-1] + 1, step)
     if isinstance(x, Constant):
         if axis == 0 and x.rank == 2:
             return embedding(graph, x, indices)

@@ -26,7 +26,7 @@ from guiapp.formats.builder.aliases import Aliases, fitted
 from guiapp.formats.builder.builder import Builder, Guard
 from guiapp.formats.builder.state import State
 from guiapp.formats.builder.symbolic import AS_FLOAT
-from guiapp.formats.builder.values import Constant, Node, Unsupported, Value, weights_in
+from guiapp.formats.builder.values import Constant, Node, Rejected, Unsupported, Value, weights_in
 
 # What stands in for a named or unknown size while tracing. A batch of 1 would vanish in a squeeze.
 _ANY_BATCH, _ANY_SIZE = 2, 256
@@ -107,7 +107,7 @@ class Tracer(Builder):
         self._spent: list[tuple[int, Size]] = []
         """The MACs of operations on constants alone, each with the number of layers that there were."""
         self._relied: set[Size] = set()
-        """What the guards on floats measure, once such a float may have decided something."""
+        """What the quiet guards measure that may have decided something after the last layer."""
         self._guarded: dict[str, int] = {}
         """By layer, the number of guards that there were when it was made."""
         self.origin, self.tied = Origin(), False
@@ -215,6 +215,10 @@ class Tracer(Builder):
         self._relied.update(guard.size for guard in self.guards if guard.kept == AS_FLOAT)
         self.guards[:] = [guard._replace(kept="usual") if guard.kept == AS_FLOAT else guard for guard in self.guards]
 
+    def rely_on_guards(self, start: int) -> None:
+        """The guards from this one on decide a result, even if no layer comes after them."""
+        self._relied.update(guard.size for guard in self.guards[start:])
+
     def started(self, node: Node) -> None:
         self._count()
         self._origins[node], self._guarded[node.name] = self.origin, len(self.guards)
@@ -234,8 +238,10 @@ class Tracer(Builder):
             node.strides = strides.after(self, node, inputs)
         return node
 
-    def refuse(self, x: Node, error: str) -> Node:
+    def refuse(self, x: Value, error: str) -> Value:
         """The framework raises on `x`, for a reason that no layer's rule knows. Gives what to go on with."""
+        if not isinstance(x, Node):
+            raise Rejected(*error.split(": ", 1))
         with self.inside(replace(self.origin, name=f"{self.origin.path}.check".lstrip("."))):
             return self.append("opaque", x, operator=self.operator, raises=error)
 
@@ -314,9 +320,11 @@ class Tracer(Builder):
         read = {atom.layer for guard in self.guards if _role(guard) for atom in leaves(guard.size)}
         kept = []
         for node in reversed(self.nodes.values()):
-            learns = getattr(node.layer, "params", 0) or getattr(node.layer, "learned", False)
+            learns = (
+                node.layer.extra_params or getattr(node.layer, "params", 0) or getattr(node.layer, "learned", False)
+            )
             idle = node.counted_by or (outputs and node.type in _INSPECTING and not learns)
-            if node.name in read or node.name in outputs or not idle:
+            if node.name in read or node.name in outputs or not idle or (node.type == "opaque" and not node.fits):
                 kept.append(node)
                 read.update(node.needs)
         kept.reverse()

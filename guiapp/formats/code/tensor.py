@@ -13,6 +13,7 @@ import numpy as np
 from guiapp.core.sizes import Expr
 from guiapp.formats.builder import arithmetic, constants, layers, scalars, shapes
 from guiapp.formats.builder.aliases import starts_dense
+from guiapp.formats.builder.constants import Sizes
 from guiapp.formats.builder.scalars import Ratio
 from guiapp.formats.builder.symbolic import SymInt, symbolic
 from guiapp.formats.builder.tracer import Guess, Origin, Tracer
@@ -51,7 +52,7 @@ class Boundary:
             return value.formula
         if isinstance(value, list | tuple):
             items = [item if type(item) in _PLAIN else self.unwrap(item, unknowns) for item in value]
-            return items if isinstance(value, list) else tuple(items)
+            return items if isinstance(value, list) else Sizes(items) if type(value) is Sizes else tuple(items)
         if isinstance(value, dict):
             return {key: item if type(item) in _PLAIN else self.unwrap(item, unknowns) for key, item in value.items()}
         if isinstance(value, slice):
@@ -173,7 +174,7 @@ class Proxy(ArrayLike):
     @property
     def shape(self) -> tuple[Any, ...]:
         graph = self.boundary.graph
-        return tuple([symbolic(graph, *pair) for pair in zip(self.value.sizes, self.dims, strict=True)])
+        return Sizes([symbolic(graph, *pair) for pair in zip(self.value.sizes, self.dims, strict=True)])
 
     @property
     def has_numbers(self) -> bool:

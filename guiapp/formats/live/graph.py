@@ -14,7 +14,7 @@ from guiapp.core.sizes import Size
 from guiapp.formats.builder.builder import Relation
 from guiapp.formats.builder.scalars import Scalar, ratio
 from guiapp.formats.builder.tracer import Tracer
-from guiapp.formats.builder.values import Node, Unsupported
+from guiapp.formats.builder.values import Node, Unsupported, Value
 from guiapp.formats.live.execution import NeedsValues
 from guiapp.formats.live.sizes import retire
 
@@ -87,7 +87,7 @@ class Graph(Tracer):
             self.deciding = frame.f_code if (frame := self.running_frame()) else None
         return answer
 
-    def refuse(self, x: Node, error: str) -> Node:
+    def refuse(self, x: Value, error: str) -> Value:
         """PyTorch itself says whether it does, but lays a tensor without values out in its own way."""
         if not self._with_values:
             raise NeedsValues

@@ -27,6 +27,8 @@ def mapped(value: Any, change: Callable[[Any], Any]) -> Any:
         items = [item if type(item) in PLAIN else mapped(item, change) for item in value]
         if isinstance(value, list):
             return items
+        if type(value).__name__ == "Size" and all(type(item) is int for item in items):
+            return type(value)(items)  # `x.new(size)` takes a plain tuple for values.
         return value._make(items) if hasattr(value, "_make") else tuple(items)
     if isinstance(value, dict):
         return {key: item if type(item) in PLAIN else mapped(item, change) for key, item in value.items()}

@@ -207,8 +207,12 @@ class _Pass:
             self._show(self.error)
         else:
             graph.mention_unused({key: (name, each.numel()) for key, (name, each) in self._subject.weights.items()})
-            if not any(isinstance(graph.current(value), Node) for value in self._results):
+            depends = [isinstance(graph.current(value), Node) for value in self._results]
+            if not any(depends):
                 graph.remark("left_out", "The model returns no tensor that depends on its input.")
+            elif not all(depends):
+                message = "The model returns a tensor that does not depend on its input, which is left out."
+                graph.remark("left_out", message)
         return graph.finish(self._results)
 
     def _show(self, error: Exception) -> None:

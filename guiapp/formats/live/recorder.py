@@ -16,7 +16,7 @@ from guiapp.formats.builder.graphs.checks import MALFORMED
 from guiapp.formats.builder.scalars import Scalar
 from guiapp.formats.builder.symbolic import symbolic
 from guiapp.formats.builder.tracer import Origin
-from guiapp.formats.builder.values import Constant, Node, Unsupported, Value, weights_in
+from guiapp.formats.builder.values import Constant, Node, Rejected, Unsupported, Value, weights_in
 from guiapp.formats.live import failures, rules
 from guiapp.formats.live.execution import Executor, NeedsValues
 from guiapp.formats.live.graph import Graph, Mark, Unrecordable
@@ -112,7 +112,7 @@ class Recorder(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
             self.is_busy = False
 
     def _measured(self, name: str, function: Any, args: Any, kwargs: Any) -> Any:
-        x, graph = args[0], self.graph
+        x, graph = args[0] if args else kwargs["input"], self.graph
         real = function(*args, **kwargs)
         if not self._follows or (value := self.tensors.known(x)) is None:
             return real
@@ -313,7 +313,7 @@ class Recorder(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         graph = self.graph
         if call.rule is None or (is_pinned and not (call.formulas or any(self.tensors.formulas(call.tensors)))):
             return None
-        with suppress(*_REFUSALS):
+        try:
             answer = self._applied(call, is_pinned)
             values = [item for item in leaves(answer) if isinstance(item, Value)]
             values = values or ([self.tensors.value(call.target)] if call.target is not None else [])
@@ -326,6 +326,9 @@ class Recorder(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
                     raise NeedsValues
             elif graph.reliable == mark.reliable and self._agree(values, outputs):
                 return [self._typed(value, tensor, made) for value, tensor in zip(values, outputs, strict=True)]
+        except _REFUSALS as refusal:
+            if type(refusal) is Rejected and call.nodes and mark.reliable and not self.executor.with_values:
+                raise NeedsValues from None
         self._undo(call, mark)
         return None
 
@@ -361,7 +364,7 @@ class Recorder(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         constants = [size for value in call.values if isinstance(value, Constant) for size in value.sizes]
         graph.pin([*call.formulas, *constants, *self.tensors.formulas(call.tensors)])
         reason = "its rule does not cover this call" if call.rule else None
-        if call.nodes and rules.selects(call.name, call.tensors):
+        if call.nodes and rules.selects(call.name, call.tensors, call.values):
             reason = "how many cells it gives depends on the values, and is that of the example"
             graph.remark("not_followed", "From here on, some sizes depend on the values. They are the example's.")
         if not call.nodes:

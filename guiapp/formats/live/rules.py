@@ -1,11 +1,12 @@
 """The entry of PyTorch's table for a function, by the name under which a running model calls it."""
 
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 import torch
 
+from guiapp.formats.builder.values import Node, Value
 from guiapp.formats.pytorch import libraries, table
 
 Rule = Callable[..., Any]
@@ -33,6 +34,7 @@ _KERNELS: dict[str, Sequence[int]] = {
     "layer_norm": range(5),
     "group_norm": range(5),
 }
+_SELECTING = words("where nonzero argwhere masked_select bincount nms one_hot")
 _MIRRORED = {f"__r{operator}__": name for operator, name in _OPERATORS.items()} | {"rsub": "sub"}
 
 
@@ -47,11 +49,13 @@ def measures(name: str) -> bool:
     return name in ("to", "type", "new") or name.endswith(("_like", "_as")) or name.startswith("new_")
 
 
-def selects(name: str, tensors: Sequence[Any]) -> bool:
+def selects(name: str, tensors: Sequence[Any], values: Sequence[Value]) -> bool:
     """Whether the shape of the function's result depends on the values that it is given."""
     if name == "__getitem__":
         return any(index.dtype == torch.bool for index in tensors[1:])
-    return name in ("where", "nonzero", "argwhere", "masked_select", "bincount", "nms") or name.startswith("unique")
+    if name in ("repeat_interleave", "tensor_split", "narrow", "topk"):
+        return isinstance(values[-1], Node) and len(values) > 1
+    return name in _SELECTING or name.startswith("unique")
 
 
 @cache
@@ -68,8 +72,6 @@ def find(name: str, is_method: bool) -> Rule | None:
         return lambda graph, x, other, /, **more: mirrored(graph, other, x, **more)
     if name in ("T", "mT") and (permute := find("permute", True)):
         return lambda graph, x: permute(graph, x, _reversed(x.rank, x.rank if name == "T" else 2))
-    if name == "scaled_dot_product_attention" and (attention := table.find(name)):
-        return partial(libraries.checked_attention, attention)
     found = table.find(_ALIASES.get(name, name).removeprefix("fft_").removeprefix("special_"), is_method)
     if found and name.strip("_") in ("and", "or", "iand", "ior", "invert"):
         # On whole numbers these work bit by bit.

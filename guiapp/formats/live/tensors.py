@@ -124,7 +124,8 @@ class Tensors:
     def read(self, tensor: Any, constant: Constant, is_pinned: bool) -> None:
         """Give a small constant its present values, unless they would be others at another input size."""
         if not (constant.weights or tensor.is_meta) and RANDOM not in self.formulas([tensor]):
-            constant.is_dense = _zeros_in(tensor) == 0
+            zeros = _zeros_in(tensor)
+            constant.is_dense, constant.fill = zeros == 0, 0 if zeros == tensor.numel() else None
         if constant.weights or tensor.is_meta or not worth_reading(tensor.shape, constant.dtype):
             constant.data = None if constant.weights or not tensor.is_meta else constant.data
             return
@@ -140,7 +141,7 @@ class Tensors:
 def _zeros_in(tensor: Any) -> int | None:
     if tensor.is_meta or not has_storage(tensor) or tensor.is_quantized:
         return None
-    return int(tensor.numel() - torch.count_nonzero(tensor))
+    return int(tensor.numel()) - int(torch.count_nonzero(tensor))
 
 
 def _has_pattern(weights: Any) -> bool:

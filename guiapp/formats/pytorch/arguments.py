@@ -1,9 +1,11 @@
 """The forms in which PyTorch takes its arguments."""
 
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from guiapp.core.sizes import Expr
+from guiapp.core.notation import show_shape
+from guiapp.core.sizes import Expr, Size, product
 from guiapp.formats.builder.constants import listed
 from guiapp.formats.builder.scalars import Ratio
 from guiapp.formats.builder.tracer import Guess, Tracer
@@ -42,6 +44,32 @@ def operand(graph: Tracer, value: Any) -> Value:
         raise Unsupported(f"the shape of {value} is not known")
     graph.note(Guess(f"{value} is not in the text, and is taken to be a single number."))
     return Constant((), "float32")
+
+
+def fitting(graph: Tracer, weights: Any, sizes: Sequence[Size], role: str) -> None:
+    """PyTorch refuses a bias or a scale of another shape."""
+    if isinstance(weights, Value) and graph.resolve(product(weights.dims)) != graph.resolve(product(sizes)):
+        have, wanted = (graph.resolve(product(each)) for each in (weights.dims, sizes))
+        raise Rejected("RuntimeError", f"the {role} of {graph.operator} has {have} values, where {wanted} are needed")
+
+
+def matching(graph: Tracer, x: Value, other: Any, sizes: Sequence[Size], role: str) -> Value:
+    """`x`, behind PyTorch's error unless the `other` argument of its call, if there is one, has these sizes."""
+    if not isinstance(other, Value) or not graph.reliable:
+        return x
+    with graph.quietly("usual"):
+        pairs = zip(other.sizes, sizes, strict=False)
+        if other.rank == len(sizes) and all(graph.holds(have, operator.eq, wanted) for have, wanted in pairs):
+            return x
+    have, wanted = (show_shape([*map(graph.resolve, each)]) for each in (other.sizes, sizes))
+    return graph.refuse(x, f"RuntimeError: the {role} is {have}, where {wanted} is needed")
+
+
+def other_values(result: Value, message: str) -> Value:
+    """The layer has the right shape and field but not the right values, so no export may take it."""
+    if isinstance(result, Node):
+        result.layer = result.layer.remarked("other_values", message)
+    return result
 
 
 def with_weights(graph: Tracer, x: Value, weights: Sequence[Value | None], apply: Callable[..., Value]) -> Value:

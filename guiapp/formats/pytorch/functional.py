@@ -1,5 +1,6 @@
 """The rest of `torch.nn.functional`: activations, normalisations and dense layers."""
 
+import operator
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -8,8 +9,8 @@ from guiapp.core.sizes import product
 from guiapp.formats.builder import arithmetic, layers, sequences, shapes
 from guiapp.formats.builder.constants import listed
 from guiapp.formats.builder.tracer import Tracer
-from guiapp.formats.builder.values import Constant, Node, Unsupported, Value
-from guiapp.formats.pytorch.arguments import real, with_weights
+from guiapp.formats.builder.values import Constant, Node, Rejected, Unsupported, Value
+from guiapp.formats.pytorch.arguments import fitting, matching, other_values, real, with_weights
 
 # PyTorch's name for each function of one value, and the core's.
 _SAME = (
@@ -54,7 +55,7 @@ def prelu(graph: Tracer, input: Value, weight: Value) -> Value:
 
 def dropout(graph: Tracer, input: Value, p: Any = 0.5, training: Any = True, inplace: Any = False) -> Value:
     # The rate changes no shape, so one that the text does not give is no reason to stop.
-    rate = p if isinstance(p, int | float) else 0.5
+    rate = float(p) if isinstance(p, int | float) else 0.5
     return graph.add("dropout", input, rate=rate, at_inference=training is True and rate > 0)
 
 
@@ -63,11 +64,13 @@ def alpha_dropout(graph: Tracer, input: Value, p: Any = 0.5, training: Any = Fal
 
 
 def linear(graph: Tracer, input: Value, weight: Value, bias: Any = None) -> Value:
-    if weight.rank != 2:
+    if weight.rank not in (1, 2):
         raise Unsupported("its weights are no matrix")
-    if isinstance(weight, Node):
+    if isinstance(weight, Node) or weight.rank == 1:
         result = layers.matmul(graph, input, shapes.swapped(graph, weight))
         return result if bias is None else arithmetic.combine(graph, "add", result, bias)
+    if isinstance(bias, Node) or (bias is not None and bias.dims != weight.dims[:1]):
+        return arithmetic.combine(graph, "add", linear(graph, input, weight), bias)
     outputs, inputs = map(graph.number, weight.sizes)
     apply = partial(layers.linear, graph, inputs=inputs, outputs=outputs, bias=bias is not None)
     return with_weights(graph, input, [weight, bias], apply)
@@ -75,6 +78,10 @@ def linear(graph: Tracer, input: Value, weight: Value, bias: Any = None) -> Valu
 
 def norm(graph: Tracer, kind: str, x: Value, weight: Any, bias: Any, eps: Any, **settings: Any) -> Value:
     """`weight` and `bias` are tensors, or say whether a layer has them."""
+    if kind != "layer_norm" and (given := next((w for w in (weight, bias) if isinstance(w, Constant)), None)):
+        fitting(graph, bias, given.sizes, "bias")
+        fitting(graph, given, [settings.get("in_channels") or product(given.sizes)], "weight")
+        settings["in_channels"] = product(given.sizes)
     apply = partial(graph.add, kind, epsilon=real(graph, eps), **layers.learning(weight, bias), **settings)
     return with_weights(graph, x, [each for each in (weight, bias) if isinstance(each, Value)], apply)
 
@@ -85,6 +92,8 @@ def layer_norm(
 ) -> Value:  # fmt: skip
     sizes = listed([normalized_shape])
     axes = range(-len(sizes), 0)
+    for role, each in (("weight", weight), ("bias", bias)) if None not in sizes else ():
+        fitting(graph, each, sizes, role)
     x = graph.require(input, sizes={axis: size for axis, size in zip(axes, sizes, strict=True) if size is not None})
     return norm(graph, "layer_norm", x, weight, bias, eps, axes=axes, **more)
 
@@ -118,10 +127,15 @@ def instance_norm(
     graph: Tracer, input: Value, running_mean: Any = None, running_var: Any = None, weight: Any = None,
     bias: Any = None, use_input_stats: Any = True, momentum: Any = 0.1, eps: Any = 1e-5,
 ) -> Value:  # fmt: skip
-    return norm(graph, "group_norm" if use_input_stats else "batch_norm", input, weight, bias, eps)
+    if (running_mean is None) != (running_var is None):
+        raise Rejected("ValueError", "running_mean and running_var must be given together")
+    if not use_input_stats:
+        return batch_norm(graph, input, running_mean, running_var, weight, bias, eps=eps)
+    return norm(graph, "group_norm", input, weight, bias, eps)
 
 
 def normalize(graph: Tracer, input: Value, p: Any = 2, dim: Any = 1, eps: Any = 1e-12) -> Value:
+    dim = range(input.rank) if dim is None else dim
     if p != 2:
         return shapes.shaped(graph, input.sizes, input, axes=listed([dim]))
     return norm(graph, "layer_norm", input, None, None, eps, axes=listed([dim]), statistic="length")
@@ -139,7 +153,8 @@ def embedding(
     scale_grad_by_freq: Any = False, sparse: Any = False,
 ) -> Value:  # fmt: skip
     """The further arguments change only the table's values and gradients."""
-    return shapes.gather(graph, weight, input, 0)
+    result = shapes.gather(graph, weight, input, 0)
+    return result if max_norm is None else other_values(result, "Its max_norm is not kept.")
 
 
 def one_hot(graph: Tracer, tensor: Value, num_classes: Any = -1) -> Value:
@@ -153,14 +168,28 @@ def scaled_dot_product_attention(
     is_causal: Any = False, scale: Any = None, enable_gqa: Any = False,
 ) -> Value:  # fmt: skip
     settings = {"causal": bool(is_causal), "key_heads": key.sizes[-3] if enable_gqa else None}
-    return sequences.attention(graph, query, key, value, attn_mask, scale=real(graph, scale), **settings)
+    if len({type(query), type(key), type(value)}) > 1:
+        query = matching(graph, query, key, [*key.sizes[:-2], value.sizes[-2], query.sizes[-1]], "key")
+    if attn_mask is not None:
+        # A mask, such as a table of position biases, fits only so many queries and keys.
+        with graph.quietly("usual"):
+            mask = zip(range(-1, -query.rank - 1, -1), attn_mask.sizes[::-1], strict=False)
+            wanted = {axis: size for axis, size in mask if graph.holds(size, operator.ne, 1)}
+            if -1 in wanted and graph.holds(wanted.pop(-1), operator.ne, key.sizes[-2]) and isinstance(query, Node):
+                query = graph.refuse(query, "RuntimeError: the mask needs one column, or one for each key")
+        query = graph.require(query, sizes=wanted) if wanted and isinstance(query, Node) else query
+    result = sequences.attention(graph, query, key, value, attn_mask, scale=real(graph, scale), **settings)
+    return other_values(result, "Its dropout is not kept.") if dropout_p else result
 
 
 FUNCTIONAL: dict[str, Callable[..., Any]] = {
     **{name: partial(_unary, function) for name, function in _UNARY.items()},
     **{name: partial(_activation, function) for name, function in _IN_PLACE.items()},
     **{name: partial(softmax, name) for name in ("softmax", "log_softmax")},
-    **dict.fromkeys(("dropout", "dropout1d", "dropout2d", "dropout3d"), dropout),
+    **dict.fromkeys(("dropout", "dropout2d", "dropout3d"), dropout),
+    "dropout1d": lambda g, input, p=0.5, training=True, inplace=False: dropout(
+        g, input if input.rank in (2, 3) else g.require(input, 3), p, training
+    ),
     "alpha_dropout": alpha_dropout,
     **{f.__name__: f for f in (glu, prelu, linear, layer_norm, rms_norm, batch_norm, instance_norm, normalize)},
     **{f.__name__: f for f in (local_response_norm, embedding, one_hot, scaled_dot_product_attention)},

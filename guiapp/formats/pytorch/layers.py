@@ -11,7 +11,7 @@ from guiapp.formats.builder.constants import listed
 from guiapp.formats.builder.tracer import Tracer
 from guiapp.formats.builder.values import Rejected, Value
 from guiapp.formats.pytorch import functional, sequences, spatial
-from guiapp.formats.pytorch.arguments import per_axis
+from guiapp.formats.pytorch.arguments import other_values, per_axis
 from guiapp.formats.pytorch.sequences import Settings
 from guiapp.formats.pytorch.table import find
 
@@ -77,7 +77,9 @@ def _linear(graph: Tracer, settings: Settings, input: Value) -> Value:
 def _bilinear(graph: Tracer, settings: Settings, input1: Value, input2: Value) -> Value:
     each = settings["in1_features"] * settings["in2_features"] + bool(settings["bias"])
     x, outputs = graph.require(input1, sizes={-1: settings["in1_features"]}), settings["out_features"]
-    return graph.opaque([x, input2], [*x.sizes[:-1], outputs], params=outputs * each)
+    y = graph.require(input2, x.rank, dict(enumerate([*x.sizes[:-1], settings["in2_features"]])))
+    y = graph.add("activation", y, function="identity", implicit=True)  # A layer makes demands of its first input.
+    return graph.opaque([x, y], [*x.sizes[:-1], outputs], params=outputs * each)
 
 
 def _norm(graph: Tracer, kind: str, settings: Settings, x: Value, channels: Any, **more: Any) -> Value:
@@ -117,7 +119,8 @@ def _pad(mode: str, rank: int, graph: Tracer, settings: Settings, input: Value) 
 
 def _embedding(graph: Tracer, settings: Settings, input: Value) -> Value:
     sizes = {"entries": settings["num_embeddings"], "out_features": settings["embedding_dim"]}
-    return graph.add("embedding", input, **sizes)
+    result = graph.add("embedding", input, **sizes)
+    return result if settings["max_norm"] is None else other_values(result, "Its max_norm is not kept.")
 
 
 def _einops(graph: Tracer, settings: Settings, input: Value) -> Value:

@@ -1,14 +1,13 @@
 """Functions that libraries of models call, and that a running model shows under their own names."""
 
-import operator
 from collections.abc import Callable
 from typing import Any
 
-from guiapp.core.sizes import total
-from guiapp.formats.builder import arithmetic, constants, layers, shapes
+from guiapp.core.sizes import Expr, total
+from guiapp.formats.builder import arithmetic, constants, shapes
 from guiapp.formats.builder.constants import blank, listed
 from guiapp.formats.builder.tracer import Tracer
-from guiapp.formats.builder.values import Constant, Node, Unsupported, Value
+from guiapp.formats.builder.values import Node, Unsupported, Value
 from guiapp.formats.pytorch import spatial
 from guiapp.formats.pytorch.tensors import TORCH, elementwise
 
@@ -20,20 +19,6 @@ def cellwise(graph: Tracer, /, *args: Any, **kwargs: Any) -> Value:
         return arithmetic.unary(graph, "other", operands[0])
     dims = arithmetic.broadcast_dims(graph, [each.sizes for each in operands])
     return shapes.shaped(graph, dims, *operands)
-
-
-def checked_attention(
-    attend: Callable[..., Any], graph: Tracer, /, query: Value, key: Value, value: Value, attn_mask: Any = None,
-    *args: Any, **kwargs: Any,
-) -> Any:  # fmt: skip
-    """A constant mask, such as a table of position biases, fits only so many queries and keys."""
-    if isinstance(attn_mask, Constant):
-        mask = dict(zip(range(-1, -query.rank - 1, -1), attn_mask.sizes[::-1], strict=False))
-        wanted = {axis: size for axis, size in mask.items() if size != 1 and graph.holds(size, operator.ne, 1, True)}
-        if -1 in wanted:
-            graph.holds(wanted.pop(-1), operator.eq, key.sizes[-2])
-        graph.require(query, sizes=wanted)
-    return attend(graph, query, key, value, attn_mask, *args, **kwargs)
 
 
 def _filled(graph: Tracer, *sizes: Any, size: Any = None) -> Value:
@@ -55,8 +40,7 @@ def _broadcast(graph: Tracer, *tensors: Value) -> tuple[Value, ...]:
     return tuple([arithmetic.expand(graph, x, sizes) for x in tensors])
 
 
-def _added_product(graph: Tracer, input: Value, left: Value, right: Value, *, beta: Any = 1, alpha: Any = 1) -> Value:
-    result = layers.matmul(graph, left, right)
+def _added(graph: Tracer, input: Value, result: Value, beta: Any, alpha: Any) -> Value:
     result = result if alpha == 1 else elementwise("mul", graph, result, alpha)
     if beta == 0:
         return result
@@ -69,7 +53,10 @@ def _vector_norm(graph: Tracer, input: Value, ord: Any = 2, dim: Any = None, kee
 
 def _tensor_split(graph: Tracer, input: Value, indices: Any = None, dim: Any = 0, sections: Any = None) -> Any:
     axis = input.axis(dim)
-    if isinstance(count := sections or indices, int):
+    count = sections or indices
+    if isinstance(count, Expr) or (isinstance(count, Value) and not count.rank):
+        count = graph.number(listed([count])[0])
+    if isinstance(count, int):
         # The first parts are the longer ones.
         lengths = [(input.sizes[axis] + count - 1 - index) // count for index in range(count)]
         ends = [total(lengths[: index + 1]) for index in range(count - 1)]
@@ -95,16 +82,18 @@ def _cosine_similarity(graph: Tracer, x1: Value, x2: Value, dim: Any = 1, eps: A
     def length(x: Value) -> Any:
         return TORCH["clamp_min"](graph, _vector_norm(graph, x, 2, dim, True), eps)
 
-    if x1.rank != x2.rank:
-        raise Unsupported("its inputs have different numbers of axes")
-    units = [elementwise("div", graph, x, length(x)) for x in (x1, x2)]
+    pair = (x1, x2) if x1.rank == x2.rank else _broadcast(graph, x1, x2)
+    units = [elementwise("div", graph, x, length(x)) for x in pair]
     return arithmetic.reduction(graph, "sum", elementwise("mul", graph, *units), [dim], False)
 
 
 LIBRARIES: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(("zeros", "ones", "empty", "rand", "randn"), _filled),
     **dict.fromkeys(("tensor", "as_tensor"), lambda g, data: constants.literal(g, data)),
-    **dict.fromkeys(("addmm", "baddbmm"), _added_product),
+    "addmm": lambda g, input, mat1, mat2, *, beta=1, alpha=1: _added(g, input, TORCH["mm"](g, mat1, mat2), beta, alpha),
+    "baddbmm": lambda g, input, batch1, batch2, *, beta=1, alpha=1: _added(
+        g, input, TORCH["bmm"](g, batch1, batch2), beta, alpha
+    ),
     **dict.fromkeys(("vector_norm", "linalg_vector_norm"), _vector_norm),
     **dict.fromkeys(("convolution", "_convolution"), _convolution),
     "new_tensor": lambda g, input, data: constants.literal(g, data),

@@ -1,9 +1,10 @@
 """The losses that a model may return beside its prediction."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+from guiapp.core.sizes import Size
 from guiapp.formats.builder import arithmetic, shapes
 from guiapp.formats.builder.tracer import Tracer
 from guiapp.formats.builder.values import Unsupported, Value
@@ -15,6 +16,11 @@ def _reduced(graph: Tracer, each: Value, size_average: Any, reduce: Any, reducti
     if reduction not in ("none", "sum", "mean"):
         raise Unsupported("its reduction is not known")
     return each if reduction == "none" else arithmetic.reduction(graph, reduction, each, None, False)
+
+
+def _matched(graph: Tracer, input: Value, sizes: Sequence[Size | None]) -> Value:
+    """These losses do not broadcast."""
+    return graph.require(input, len(sizes), {axis: size for axis, size in enumerate(sizes) if size is not None})
 
 
 def _distance(
@@ -38,7 +44,9 @@ def binary_cross_entropy(
     graph: Tracer, input: Value, target: Value, weight: Any = None, size_average: Any = None, reduce: Any = None,
     reduction: Any = "mean", pos_weight: Any = None,
 ) -> Value:  # fmt: skip
-    each = shapes.shaped(graph, input.sizes, input, target, weight, pos_weight)
+    each = shapes.shaped(graph, input.sizes, _matched(graph, input, target.sizes), target)
+    for factor in (weight, pos_weight):
+        each = each if factor is None else arithmetic.combine(graph, "mul", each, factor)
     return _reduced(graph, each, size_average, reduce, reduction)
 
 
@@ -47,7 +55,11 @@ def cross_entropy(
     reduce: Any = None, reduction: Any = "mean", label_smoothing: Any = 0.0,
 ) -> Value:  # fmt: skip
     dims = [input.sizes[0], *input.sizes[2:]] if input.rank > 1 else []
-    return _reduced(graph, shapes.shaped(graph, dims, input, target, weight), size_average, reduce, reduction)
+    wanted: list[Size | None] = list(target.sizes)
+    if "float" not in target.dtype or target.rank != input.rank:
+        wanted.insert(1, None)  # It holds the classes' numbers, not their probabilities.
+    each = shapes.shaped(graph, dims, _matched(graph, input, wanted), target, weight)
+    return _reduced(graph, each, size_average, reduce, reduction)
 
 
 LOSSES: dict[str, Callable[..., Any]] = {

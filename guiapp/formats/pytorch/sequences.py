@@ -5,10 +5,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
+from guiapp.core.sizes import product
 from guiapp.formats.builder import layers, sequences, shapes, strides
 from guiapp.formats.builder.tracer import Tracer
 from guiapp.formats.builder.values import Constant, Node, Unsupported, Value, labelled
-from guiapp.formats.pytorch.arguments import further
+from guiapp.formats.pytorch.arguments import further, matching, other_values
 from guiapp.formats.pytorch.functional import FUNCTIONAL, layer_norm
 from guiapp.formats.pytorch.tensors import elementwise
 
@@ -33,6 +34,24 @@ def _unit(cell: str, settings: Settings) -> Settings:
     return unit | {"activation": settings.get("nonlinearity", "tanh")}
 
 
+def _with_states(graph: Tracer, x: Value, states: list[Any], settings: Settings, stack: list[int], batch: Any) -> Value:
+    """The core's layer checks the states that are computed, but has no inputs for constants. `batch` is an axis."""
+    widths = settings.get("proj_size") or settings["hidden_size"], settings["hidden_size"]
+    for state, width in zip(states, widths, strict=False):
+        if isinstance(state, Constant):
+            samples = [] if batch is None else state.sizes[-2:-1] or [x.sizes[batch]]
+            x = matching(graph, x, state, [*stack, *samples, width], "initial state")
+            if samples and isinstance(x, Node) and samples[0] != x.sizes[batch]:
+                x = graph.require(x, sizes={batch: samples[0]})
+    return x
+
+
+def _noting(results: list[Value], states: list[Any]) -> list[Value]:
+    if any(isinstance(state, Constant) and (state.weights or state.fill != 0) for state in states):
+        other_values(results[0], "Its initial state is not kept.")
+    return results
+
+
 def recurrent(cell: str, graph: Tracer, settings: Settings, input: Value, hx: Any = None) -> Any:
     x, depth, ways = _sequence(graph, input), graph.number(settings["num_layers"]), 1 + bool(settings["bidirectional"])
     initial = [] if hx is None else list(hx) if cell == "lstm" else [hx]
@@ -44,10 +63,11 @@ def recurrent(cell: str, graph: Tracer, settings: Settings, input: Value, hx: An
     }
     results: list[Settings] = [{}, *({"result": name, "direction_axis": 0} for name in names)]
     finals = []
+    x = _with_states(graph, x, initial, settings, [depth * ways], 1 - unit["time_axis"] if x.rank == 3 else None)
     for level in range(depth):
         states = [shapes.cut(graph, s, 0, level * ways, (level + 1) * ways) if depth > 1 else s for s in initial]
         features = None if level else settings["input_size"]
-        x, *last = sequences.recurrent(graph, x, states, results, in_features=features, **unit)
+        x, *last = _noting(sequences.recurrent(graph, x, states, results, in_features=features, **unit), initial)
         labelled(x, f"l{level}")
         finals.append([labelled(state, f"{name}_l{level}") for name, state in zip(names, last, strict=True)])
     if isinstance(x, Node) and graph.knows_strides and graph.reliable:
@@ -61,7 +81,8 @@ def step(cell: str, graph: Tracer, settings: Settings, input: Value, hx: Any = N
     states = [] if hx is None else list(hx) if cell == "lstm" else [hx]
     results = [{"result": name} for name in ("hidden", "cell")[: 1 + (cell == "lstm")]]
     unit: Settings = _unit(cell, settings) | {"single_step": True, "in_features": settings["input_size"]}
-    hidden, *others = sequences.recurrent(graph, x, states, results, **unit)
+    x = _with_states(graph, x, states, settings, [], 0 if x.rank == 2 else None)
+    hidden, *others = _noting(sequences.recurrent(graph, x, states, results, **unit), states)
     return (hidden, labelled(others[0], "cell")) if others else hidden
 
 
@@ -87,12 +108,29 @@ def _attend(graph: Tracer, operands: list[Value], masks: list[Any], **settings: 
     return graph.opaque([*operands, *given], dims, params=params, reason=reason, multiplies="yes")
 
 
+def _checked(graph: Tracer, settings: Settings, x: Value, key: Value, value: Value, padding: Any, mask: Any) -> Value:
+    """The query, once the arguments that the core's layer does not see are held against it."""
+    if not key.rank == value.rank == x.rank:
+        return x
+    time = int(bool(settings["batch_first"]) and x.rank == 3)
+    batch, queries, keys = x.sizes[1 - time : 2 - time] * (x.rank == 3), x.sizes[time], key.sizes[time]
+    for role, each in (("key", key), ("value", value)) if len({type(x), type(key), type(value)}) > 1 else ():
+        x = matching(graph, x, each, [*((*batch, keys) if time else (keys, *batch)), each.sizes[-1]], role)
+    x = matching(graph, x, padding, [*batch, keys], "padding mask")
+    heads = [product(batch) * settings["num_heads"]] * (getattr(mask, "rank", 0) == 3)
+    return matching(graph, x, mask, [*heads, queries, keys], "mask")
+
+
 def multihead_attention(
     graph: Tracer, settings: Settings, query: Value, key: Value, value: Value, key_padding_mask: Any = None,
     need_weights: Any = True, attn_mask: Any = None, average_attn_weights: Any = True, is_causal: Any = False,
 ) -> tuple[Value, Value | None]:  # fmt: skip
     width, x = settings["embed_dim"], _sequence(graph, query)
-    operands = [x, x if key is query else key, x if value is query else value]
+    key, value = (x if each is query else each for each in (key, value))
+    # PyTorch may pass over a mask that is said to be causal.
+    is_read = not is_causal or need_weights or key_padding_mask is not None
+    checked = _checked(graph, settings, x, key, value, key_padding_mask, attn_mask if is_read else None)
+    operands = [checked if each is x else each for each in (x, key, value)]
     # `is_causal` promises that the mask is the causal one.
     masks = [None if is_causal else attn_mask, key_padding_mask]
     layer = {

@@ -5,15 +5,15 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from guiapp.core.sizes import Expr, larger, smaller
+from guiapp.core.sizes import Dims, Expr, larger, product, smaller
 from guiapp.formats.builder import layers, patches, scalars, shapes
 from guiapp.formats.builder.arithmetic import whole_number
 from guiapp.formats.builder.builder import Relation
 from guiapp.formats.builder.constants import listed
 from guiapp.formats.builder.symbolic import SymInt, formula_of, symbolic
 from guiapp.formats.builder.tracer import Tracer
-from guiapp.formats.builder.values import Node, Rejected, Value, as_value, labelled
-from guiapp.formats.pytorch.arguments import further, per_axis, real, with_weights
+from guiapp.formats.builder.values import Node, Rejected, Unsupported, Value, as_value, labelled
+from guiapp.formats.pytorch.arguments import fitting, further, per_axis, real, with_weights
 
 _RESIZE_RANKS = {"linear": 1, "bilinear": 2, "bicubic": 2, "trilinear": 3}
 
@@ -45,11 +45,18 @@ def convolve(graph: Tracer, rank: int, x: Value, inputs: Any, outputs: Any, kern
     return batched(graph, rank, x, lambda x: layers.convolution(graph, x, inputs, outputs, sizes, **window))
 
 
+def _kernel(rank: int, weight: Value) -> Dims:
+    if weight.rank != rank + 2:
+        raise Unsupported(f"its weights have {weight.rank} axes, not {rank + 2}")
+    return weight.sizes
+
+
 def conv(
     rank: int, graph: Tracer, input: Value, weight: Value, bias: Any = None, stride: Any = 1, padding: Any = 0,
     dilation: Any = 1, groups: Any = 1,
 ) -> Value:  # fmt: skip
-    outputs, inputs, *kernel = weight.sizes
+    outputs, inputs, *kernel = _kernel(rank, weight)
+    fitting(graph, bias, [outputs], "bias")
     window = {"stride": stride, "padding": padding, "dilation": dilation, "groups": groups, "bias": bias is not None}
     sizes = {"inputs": inputs * groups, "outputs": outputs, "kernel": kernel}
     return with_weights(graph, input, [weight, bias], partial(convolve, graph, rank, **sizes, **window))
@@ -59,7 +66,8 @@ def conv_transpose(
     rank: int, graph: Tracer, input: Value, weight: Value, bias: Any = None, stride: Any = 1, padding: Any = 0,
     output_padding: Any = 0, groups: Any = 1, dilation: Any = 1,
 ) -> Value:  # fmt: skip
-    inputs, outputs, *kernel = weight.sizes
+    inputs, outputs, *kernel = _kernel(rank, weight)
+    fitting(graph, bias, [outputs * groups], "bias")
     window = {"stride": stride, "padding": padding, "dilation": dilation, "output_padding": output_padding}
     sizes = {"inputs": inputs, "outputs": outputs * groups, "kernel": kernel, "groups": groups}
     apply = partial(convolve, graph, rank, type="conv_transpose", bias=bias is not None, **sizes, **window)
@@ -131,13 +139,20 @@ def max_unpool(
     padding: Any = 0, output_size: Any = None,
 ) -> Value:  # fmt: skip
     patch = _patch(graph, rank, kernel_size, stride or kernel_size, 1, padding)
-    return patches.unpool(graph, input, indices, patch, output_size)
+    wanted = None if output_size is None else listed([output_size])[-rank:]
+    for size, usual, step in zip(wanted or (), patch.covered(input.sizes), patch.stride, strict=False):
+        if _usually(graph, size, operator.le, usual - step) or _usually(graph, size, operator.ge, usual + step):
+            input = graph.refuse(input, "ValueError: output_size is a whole stride or more from what the windows cover")
+    return patches.unpool(graph, input, indices, patch, wanted)
 
 
 def unfold(
     graph: Tracer, input: Value, kernel_size: Any, dilation: Any = 1, padding: Any = 0, stride: Any = 1
 ) -> Value:
-    return patches.unfold(graph, input, _patch(graph, 2, kernel_size, stride, dilation, padding))
+    patch = _patch(graph, 2, kernel_size, stride, dilation, padding)
+    if input.rank > 2 and any(_usually(graph, count, operator.lt, 1) for count in patch.places(input.sizes)):
+        input = graph.refuse(input, "RuntimeError: the kernel of unfold is larger than its padded input")
+    return batched(graph, 2, input, lambda x: patches.unfold(graph, x, patch))
 
 
 def fold(
@@ -145,7 +160,9 @@ def fold(
     stride: Any = 1,
 ) -> Value:  # fmt: skip
     patch = _patch(graph, 2, kernel_size, stride, dilation, padding)
-    return patches.fold(graph, input, per_axis(output_size, 2), patch)
+    if input.rank != 3 or _usually(graph, input.sizes[1] % product(patch.kernel), operator.eq, 0):
+        return batched(graph, 1, input, lambda x: patches.fold(graph, x, per_axis(output_size, 2), patch))
+    return graph.refuse(input, "RuntimeError: the columns of fold are no multiple of the kernel's cells")
 
 
 def interpolate(
@@ -154,6 +171,10 @@ def interpolate(
 ) -> Value:  # fmt: skip
     if (size is None) == (scale_factor is None):
         raise Rejected("ValueError", "exactly one of size and scale_factor must be given")
+    if align_corners is not None and mode in ("nearest", "nearest-exact", "area"):
+        input = graph.refuse(input, f"ValueError: align_corners cannot be set with the mode {mode}")
+    if antialias and mode in ("nearest", "nearest-exact", "area", "linear", "trilinear"):
+        input = graph.refuse(input, f"ValueError: antialias cannot be set with the mode {mode}")
     wrong_rank = mode in _RESIZE_RANKS and input.rank != _RESIZE_RANKS[mode] + 2
     x = graph.require(input, _RESIZE_RANKS[mode] + 2) if wrong_rank else input
     if size is None:
@@ -233,6 +254,22 @@ def pad(graph: Tracer, input: Value, pad: Any, mode: str = "constant", value: An
     return shapes.pad(graph, input, pads, "zeros" if mode == "constant" else mode, fill)
 
 
+def affine_grid(graph: Tracer, theta: Value, size: Any, align_corners: Any = None) -> Value:
+    batch, _, *sides = listed([size])
+    theta = graph.require(theta, 3, {0: batch, 1: len(sides), 2: len(sides) + 1})
+    return shapes.shaped(graph, [batch, *sides, len(sides)], theta)
+
+
+def grid_sample(
+    graph: Tracer, input: Value, grid: Value, mode: Any = "bilinear", padding_mode: Any = "zeros",
+    align_corners: Any = None,
+) -> Value:  # fmt: skip
+    if grid.rank != input.rank or _usually(graph, grid.sizes[-1], operator.ne, input.rank - 2):
+        input = graph.refuse(input, "RuntimeError: the grid needs a coordinate for each spatial axis on its last axis")
+    x = graph.require(input, sizes={0: grid.sizes[0]})
+    return shapes.shaped(graph, [*x.sizes[:2], *grid.sizes[1:-1]], x, grid)
+
+
 def _shuffle(kind: str, graph: Tracer, x: Value, factor: Any) -> Value:
     if x.rank <= 4:
         return batched(graph, 2, x, lambda x: graph.add(kind, x, factor=factor))
@@ -247,7 +284,7 @@ _RANKED: dict[str, Callable[..., Any]] = {
 }
 SPATIAL: dict[str, Callable[..., Any]] = {
     **{f"{name}{rank}d": partial(function, rank) for name, function in _RANKED.items() for rank in (1, 2, 3)},
-    **{f.__name__: f for f in (unfold, fold, interpolate, pad)},
+    **{f.__name__: f for f in (unfold, fold, interpolate, pad, affine_grid, grid_sample)},
     "upsample": interpolate,
     "upsample_nearest": lambda g, input, size=None, scale_factor=None: interpolate(g, input, size, scale_factor),
     "upsample_bilinear": lambda g, input, size=None, scale_factor=None: interpolate(
@@ -256,10 +293,4 @@ SPATIAL: dict[str, Callable[..., Any]] = {
     "pixel_shuffle": lambda g, input, upscale_factor: _shuffle("pixel_shuffle", g, input, upscale_factor),
     "pixel_unshuffle": lambda g, input, downscale_factor: _shuffle("pixel_unshuffle", g, input, downscale_factor),
     "channel_shuffle": lambda g, input, groups: shapes.shuffle_channels(g, input, groups),
-    "affine_grid": lambda g, theta, size, align_corners=None: shapes.shaped(
-        g, [size[0], *size[2:], len(size) - 2], theta
-    ),
-    "grid_sample": lambda g, input, grid, mode="bilinear", padding_mode="zeros", align_corners=None: shapes.shaped(
-        g, [*input.sizes[:2], *grid.sizes[1:-1]], input, grid
-    ),
 }

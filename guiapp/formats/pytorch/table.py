@@ -169,6 +169,7 @@ def _note_zeros(name: str, result: Any, tensors: list[Value]) -> None:
             elif tensors and (_VIEWS.fullmatch(name) or _PASSING.fullmatch(name) or _MOVING.fullmatch(name)):
                 sources = tensors if name in ("cat", "stack", "outer") else tensors[:1]
                 each.is_dense = all(getattr(source, "is_dense", False) for source in sources)
+                each.fill = 0 if all(getattr(source, "fill", None) == 0 for source in sources) else None
 
 
 def _keeps_cells(name: str, x: Value, result: Constant) -> bool:

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 from guiapp.core.sizes import product, smaller, total
 from guiapp.formats.builder import arithmetic, layers, patches, sequences, shapes, strides
-from guiapp.formats.builder.constants import assigned, blank, copied_into, listed, subscripted
+from guiapp.formats.builder.constants import assigned, blank, copied_into, listed, sized_or_written, subscripted
 from guiapp.formats.builder.tracer import Tracer
 from guiapp.formats.builder.values import Constant, Node, Rejected, Unsupported, Value, labelled
-from guiapp.formats.pytorch.arguments import DTYPES, further, operand
+from guiapp.formats.pytorch.arguments import DTYPES, further, matching, operand
 
 _BINARY = {
     "mul": "mul", "multiply": "mul", "true_divide": "div", "floor_divide": "floor_div", "maximum": "maximum",
@@ -48,11 +48,13 @@ def _sum(function: str, graph: Tracer, input: Any, other: Any, *, alpha: Any = 1
     return elementwise(function, graph, input, other if alpha == 1 else elementwise("mul", graph, other, alpha))
 
 
-def _diff(graph: Tracer, input: Any, n: Any = 1, dim: Any = -1) -> Value:
-    if n != 1:
-        raise Unsupported("only first differences are known")
-    later, earlier = (shapes.cut(graph, input, input.axis(dim), *ends) for ends in ((1, None), (0, -1)))
-    return arithmetic.combine(graph, "sub", later, earlier)
+def _diff(graph: Tracer, input: Value, n: Any = 1, dim: Any = -1, prepend: Any = None, append: Any = None) -> Value:
+    if n and (prepend or append):
+        input = shapes.concat(graph, [part for part in (prepend, input, append) if part], dim)
+    for _ in range(graph.number(n)):
+        later, earlier = (shapes.cut(graph, input, input.axis(dim), *ends) for ends in ((1, None), (0, -1)))
+        input = arithmetic.combine(graph, "sub", later, earlier)
+    return input
 
 
 def _div(graph: Tracer, input: Any, other: Any, *, rounding_mode: Any = None) -> Value:
@@ -93,7 +95,9 @@ def _to(graph: Tracer, input: Value, *targets: Any, other: Any = None, copy: Any
 
 
 def _reduce(mode: str, graph: Tracer, input: Value, dim: Any = None, keepdim: Any = False) -> Value:
-    axes = None if dim is None else listed([dim]) or None
+    axes = None if dim is None or not input.rank else listed([dim]) or ([] if mode in ("any", "all") else None)
+    if mode in ("sum", "prod") and "float" not in input.dtype:
+        input = arithmetic.cast(graph, input, "int64")
     result = arithmetic.reduction(graph, mode, input, axes, bool(keepdim))
     return result if result is input else labelled(result, mode)
 
@@ -183,11 +187,13 @@ def _diagonal(graph: Tracer, input: Value, offset: Any = 0, dim1: Any = 0, dim2:
 
 def _squeeze(graph: Tracer, input: Value, dim: Any = None) -> Value:
     """Unlike the core's layer, this leaves an axis alone that is longer than 1."""
-    asked = range(input.rank) if dim is None else listed([dim])
+    asked, start = range(input.rank) if dim is None or not input.rank else listed([dim]), len(graph.guards)
     with graph.quietly("" if dim is None else "usual"):
         axes = [axis for axis in asked if graph.holds(input.sizes[input.axis(axis)], operator.eq, 1)]
     if dim is None and isinstance(input, Node):
         return shapes.squeeze(graph, input, None)
+    if not axes:
+        graph.rely_on_guards(start)
     return shapes.squeeze(graph, input, axes) if axes else input
 
 
@@ -265,7 +271,34 @@ def _windows(graph: Tracer, input: Value, dimension: Any, size: Any, step: Any) 
 
 
 def _expand(graph: Tracer, input: Value, *sizes: Any, size: Any = None) -> Value:
-    return arithmetic.expand(graph, input, [1 if each == -1 else each for each in listed(sizes or [size])])
+    wanted = listed(sizes or [size])
+    if len(wanted) < input.rank or -1 in wanted[: len(wanted) - input.rank]:
+        input = graph.require(input, len(wanted))
+    # Only the input is stretched, never the size that is asked for.
+    own = zip(range(-1, -len(wanted) - 1, -1), wanted[::-1], input.dims[::-1], strict=False)
+    if ones := {axis: size for axis, size, cells in own if graph.resolve(size) == 1 != graph.resolve(cells)}:
+        input = graph.require(input, sizes=ones)
+    return arithmetic.expand(graph, input, [1 if each == -1 else each for each in wanted])
+
+
+def _repeat(graph: Tracer, input: Value, *sizes: Any, repeats: Any = None) -> Value:
+    counts = listed(sizes or [repeats])
+    return shapes.tile(graph, input if len(counts) >= input.rank else graph.require(input, len(counts)), counts)
+
+
+def _product(rank: int, graph: Tracer, input: Value, mat2: Value) -> Value:
+    """`mm` and `bmm` do not broadcast."""
+    if mat2.rank != rank:
+        input = graph.refuse(input, f"RuntimeError: the second factor has {mat2.rank} axes, not {rank}")
+    elif input.rank != rank or (rank == 3 and graph.resolve(input.dims[0]) != graph.resolve(mat2.dims[0])):
+        input = graph.require(input, rank, {0: mat2.sizes[0]} if rank == 3 else None)
+    return layers.matmul(graph, input, mat2)
+
+
+def _index_select(graph: Tracer, input: Value, dim: Any, index: Value) -> Value:
+    if index.rank > 1:
+        input = graph.refuse(input, f"IndexError: the index of index_select has {index.rank} axes, not 1")
+    return shapes.gather(graph, input, _flatten(graph, index) if index.rank != 1 else index, dim)
 
 
 def _repeat_interleave(graph: Tracer, input: Value, repeats: Any, dim: Any = None, *, output_size: Any = None) -> Value:
@@ -289,16 +322,16 @@ def _vstack(graph: Tracer, tensors: Any) -> Value:
 
 
 def _spectrum(is_real: bool, graph: Tracer, input: Value, n: Any = None, dim: Any = -1, norm: Any = None) -> Value:
-    dims, axis = list(input.sizes), input.axis(dim)
-    dims[axis] = dims[axis] if n is None else n
-    dims[axis] = dims[axis] // 2 + 1 if is_real else dims[axis]
+    return _spectra(is_real, graph, input, None if n is None else [n], [dim])
+
+
+def _spectra(is_real: bool, graph: Tracer, input: Value, s: Any = None, dim: Any = (-2, -1), norm: Any = None) -> Value:
+    dims = list(input.sizes)
+    for axis, size in zip(dim, listed([s]), strict=True) if s is not None else ():
+        dims[input.axis(axis)] = dims[axis] if size == -1 else size
+    if is_real:
+        dims[dim[-1]] = dims[input.axis(dim[-1])] // 2 + 1
     return graph.opaque([input], dims, operator="fft", multiplies="yes")
-
-
-def _spectrum2(is_real: bool, graph: Tracer, input: Value, s: Any = None, dim: Any = (-2, -1), norm: Any = None) -> Any:
-    if s is not None:
-        raise Unsupported("it is given sizes")
-    return _spectrum(is_real, graph, input, None, dim[-1])
 
 
 def _like(graph: Tracer, input: Value) -> Value:
@@ -326,7 +359,7 @@ TORCH: dict[str, Callable[..., Any]] = {
     **{name: partial(_extreme, name) for name in ("max", "min")},
     **{f"{name}_like": _like for name in ("zeros", "ones", "empty", "rand", "randn")},
     **{
-        name: partial(_spectrum2 if "2" in name else _spectrum, name[0] == "r")
+        name: partial(_spectra if "2" in name else _spectrum, name[0] == "r")
         for name in ("fft", "ifft", "rfft", "fft2", "ifft2", "rfft2")
     },
     **{f.__name__[1:]: f for f in (_squeeze, _reshape, _unflatten, _flatten, _split, _chunk, _unbind, _narrow, _where)},
@@ -338,10 +371,12 @@ TORCH: dict[str, Callable[..., Any]] = {
     "diff": _diff,
     **dict.fromkeys(("clamp", "clip"), _clamp),
     **dict.fromkeys(("cat", "concat", "concatenate"), _cat),
-    **dict.fromkeys(("transpose", "swapaxes"), _transpose),
+    "transpose": _transpose,
+    "swapaxes": lambda g, input, axis0, axis1: _transpose(g, input, axis0, axis1),
     **dict.fromkeys(("movedim", "moveaxis"), _movedim),
     **dict.fromkeys(("clone", "detach"), _same),
-    **dict.fromkeys(("mm", "bmm"), lambda g, input, mat2: layers.matmul(g, input, mat2)),
+    "mm": partial(_product, 2),
+    "bmm": partial(_product, 3),
     **dict.fromkeys(("outer", "ger"), lambda g, input, vec2: sequences.einsum(g, "i,j->ij", [input, vec2])),
     **dict.fromkeys(("cumsum", "cumprod"), lambda g, input, dim: _along(g, input, dim)),
     **dict.fromkeys(("tril", "triu"), lambda g, input, diagonal=0: _along(g, input, (-2, -1))),
@@ -353,7 +388,9 @@ TORCH: dict[str, Callable[..., Any]] = {
     "masked_fill": lambda g, input, mask, value: elementwise("where", g, mask, value, input),
     "matmul": lambda g, input, other: layers.matmul(g, input, other),
     "mv": lambda g, input, vec: sequences.einsum(g, "ij,j->i", [input, vec]),
-    "dot": lambda g, input, tensor: sequences.einsum(g, "i,i->", [input, tensor]),
+    "dot": lambda g, input, tensor: sequences.einsum(
+        g, "i,i->", [matching(g, input, tensor, input.sizes, "second vector"), tensor]
+    ),
     "flip": lambda g, input, *axes, dims=None: _along(g, input, listed(axes or [dims])),
     "fliplr": lambda g, input: _along(g, input, 1),
     "flipud": lambda g, input: _along(g, input, 0),
@@ -362,16 +399,16 @@ TORCH: dict[str, Callable[..., Any]] = {
     "argsort": lambda g, input, dim=-1, descending=False, stable=False: _along(g, input, dim, "int64"),
     "full_like": lambda g, input, fill_value: _like(g, input),
     "stack": lambda g, tensors, dim=0: shapes.stack(g, tensors, dim),
-    "hstack": lambda g, tensors: _cat(g, tensors, min(1, tensors[0].rank - 1)),
+    "hstack": lambda g, tensors: _cat(g, [x if x.rank else _flatten(g, x) for x in tensors], int(tensors[0].rank > 1)),
     "permute": lambda g, input, *order, dims=None: shapes.permute(g, input, listed(order or [dims])),
-    "t": lambda g, input: shapes.swapped(g, input),
+    "t": lambda g, input: shapes.swapped(g, input if input.rank < 3 else g.require(input, 2)),
     "unsqueeze": lambda g, input, dim: shapes.unsqueeze(g, input, [dim]),
     "broadcast_to": _expand,
     "tile": lambda g, input, *repeats, dims=None: shapes.tile(g, input, listed(repeats or [dims])),
     "select": lambda g, input, dim, index: shapes.pick(g, input, input.axis(dim), index),
-    "index_select": lambda g, input, dim, index: shapes.gather(g, input, index, dim),
+    "index_select": _index_select,
     "gather": lambda g, input, dim, index, sparse_grad=False: shapes.gather_elements(g, input, index, dim),
-    "ravel": _flatten,
+    "ravel": lambda g, input: _flatten(g, input),
     "addcmul": lambda g, input, tensor1, tensor2, *, value=1: _sum(
         "add", g, input, elementwise("mul", g, tensor1, tensor2), alpha=value
     ),
@@ -384,7 +421,8 @@ METHODS: dict[str, Callable[..., Any]] = {
         name: partial(_to, other=name)
         for name in ("float", "double", "half", "bfloat16", "long", "int", "bool", "byte")
     },
-    **dict.fromkeys(("new", "new_zeros", "new_ones", "new_empty"), _new),
+    "new": lambda g, input, *given: sized_or_written(g, given, input.dtype),
+    **dict.fromkeys(("new_zeros", "new_ones", "new_empty"), _new),
     "view_as": lambda g, input, other: _view(g, input, other.sizes),
     "reshape_as": lambda g, input, other: _reshape(g, input, other.sizes),
     "requires_grad": lambda g, input, requires_grad=True: input,
@@ -401,7 +439,7 @@ METHODS: dict[str, Callable[..., Any]] = {
     "view": _view,
     "expand": _expand,
     "expand_as": lambda g, input, other: _expand(g, input, other.sizes),
-    "repeat": lambda g, input, *repeats: shapes.tile(g, input, listed(repeats)),
+    "repeat": _repeat,
     "unfold": _windows,
     "where": lambda g, input, condition, other: _where(g, condition, input, other),
     "nelement": TORCH["numel"],

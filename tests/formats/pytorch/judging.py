@@ -25,6 +25,9 @@ class Net(nn.Module):
 # A matrix times a vector is a product too, though PyTorch's counter has no formula for it.
 _UNCOUNTED = re.compile(r"mv|dot|inner|einsum|matmul|@|attention|Attention|Transformer|RNN|GRU|LSTM|[bB]ilinear|linear")
 
+# Whether a change of one cell shows in these depends on the other values.
+_STEPPED = re.compile(r"logical|isinf|bernoulli|\b(eq|ne|any|all|bool|asin|acos|atanh|M|I)_?\b|[<>]")
+
 
 def program(line):
     """`setup -- forward`, with statements parted by semicolons. The last expression is returned."""
@@ -42,7 +45,7 @@ def tensors_in(result):
 class Truth:
     """What the model does at one input shape. `error` is set if it fails."""
 
-    def __init__(self, model, shape, counts_macs):
+    def __init__(self, model, shape, line):
         from torch.utils.flop_counter import FlopCounterMode
 
         self.model, self.shape, self.error, self.macs, self._moved = model, shape, None, None, {}
@@ -51,7 +54,8 @@ class Truth:
             self.outputs = self.run(self.x)
         except Exception as error:
             self.error = f"{type(error).__name__}: {error}"[:150]
-        if counts_macs and not self.error:
+        self.is_smooth, self.is_repeatable = not _STEPPED.search(line), not re.search(r"empty|\.new\(", line)
+        if re.search(r"conv|Conv|mm\(", line) and not _UNCOUNTED.search(line) and not self.error:
             with FlopCounterMode(display=False) as counter:
                 self.run(self.x)
             self.macs = counter.get_total_flops() // 2
@@ -94,7 +98,7 @@ def _fields(analysis, truth):
             if (moved & ~cells).any():
                 return "wrong", f"the field of {name} at {unit} lacks cells"
             # A change may be lost in a maximum or a rounding, but NaN gets through.
-            if field.exact and (cells & ~moved).any():
+            if field.exact and truth.is_smooth and (cells & ~moved).any():
                 moved = moved | truth.moved(axes, (float("nan"),))[number].any(others)[unit]
                 if (cells & ~moved).any():
                     return "wide", f"the exact field of {name} at {unit} has {cells.sum()} cells, not {moved.sum()}"
@@ -106,6 +110,8 @@ def _verdict(network, truth, fields):
     shapes = [analysis[name].shape for name in analysis.outputs]
     codes = {problem.code for problem in analysis.problems}
     if analysis.errors:
+        if not (truth.error or fields or all(y.numel() for y in truth.outputs)):
+            return "unknown", "the result is empty at this size"
         return ("right", "") if truth.error else ("wrong", f"a false error: {analysis.errors}")
     if any(shape is None or None in shape for shape in shapes) or codes & {"left_out", "not_followed"}:
         return "unknown", str([problem.message for problem in analysis.problems][:1])
@@ -118,7 +124,7 @@ def _verdict(network, truth, fields):
         return "wrong", f"{totals.params} parameters, not {params}"
     if totals.complete and truth.macs not in (None, totals.macs):
         return "wrong", f"{totals.macs} MACs, not {truth.macs}"
-    return _fields(analysis, truth) if fields else ("right", "")
+    return _fields(analysis, truth) if fields and truth.is_repeatable else ("right", "")
 
 
 class Case:
@@ -127,9 +133,8 @@ class Case:
         exec(self.text, scope := {})
         torch.default_generator.manual_seed(0)
         self.model = scope["Net"]().eval()
-        counts_macs = "conv" in line.lower() or "mm(" in line
-        self.truths = [Truth(self.model, shape, counts_macs and not _UNCOUNTED.search(line)) for shape in shapes]
-        self.error = self.truths[0].error
+        self.truths = [Truth(self.model, shape, line) for shape in shapes]
+        self.error = self.truths[0].error if shapes else None
 
     def verdicts(self, reader):
         """At the traced size, then at the others with the model at hand and without. Each is a word and a reason.

@@ -10,7 +10,7 @@ from guiapp.formats.builder import arithmetic, constants
 from guiapp.formats.builder.aliases import starts_dense
 from guiapp.formats.builder.symbolic import value_of
 from guiapp.formats.builder.tracer import Tracer
-from guiapp.formats.builder.values import Constant, Node, Value, as_value
+from guiapp.formats.builder.values import Constant, Node, as_value
 from guiapp.formats.code.arrays import unless_unknown
 from guiapp.formats.code.python.builtins import Type
 from guiapp.formats.code.python.values import Unknown
@@ -30,10 +30,7 @@ def _written(graph: Tracer, data: Any) -> Any:
 
 
 def _legacy(graph: Tracer, *given: Any) -> Any:
-    is_data = len(given) == 1 and isinstance(given[0], list | tuple | range | Value)
-    if isinstance(result := _written(graph, *given) if is_data else _blank(graph, *given or [0]), Constant):
-        result.is_dense |= not is_data
-    return result
+    return unless_unknown(constants.sized_or_written, graph, given)
 
 
 def _full(graph: Tracer, size: Any, fill_value: Any) -> Any:

@@ -10,6 +10,7 @@ from typing import Any
 from guiapp.core.notation import listed
 from guiapp.core.sizes import PlainSize
 from guiapp.formats.builder import einops
+from guiapp.formats.builder.constants import Sizes
 from guiapp.formats.builder.tracer import Tracer
 from guiapp.formats.builder.values import weights_in
 from guiapp.formats.code.framework import ExampleCall, Framework
@@ -38,6 +39,11 @@ _WRAPPERS = (
 _LOOKING = re.compile(
     r"\.(optim|prune|onnx|jit|hub|profiler|tensorboard|distributed|fx|export)\.|\.(save|clip_grad\w+)$"
 )
+# A module, and the kernels that have the name of a function of `torch.nn.functional` but other arguments or results.
+_NOT_AS_IN_FUNCTIONAL = {
+    f"torch.{name}"
+    for name in ("fft", "adaptive_max_pool1d", "binary_cross_entropy_with_logits", "embedding", "instance_norm")
+}
 _SWITCHES = (
     "is_available is_scripting is_tracing is_in_onnx_export is_compiling is_exporting is_autocast_enabled "
     "has_torch_function has_torch_function_unary has_torch_function_variadic"
@@ -89,18 +95,19 @@ class TorchStandIn(Framework):
             return self._known[name]
         if path == f"torch.{name}" and name in DTYPES:
             return DTYPES[name]
-        return MISSING if path == "torch.fft" else self.function(name, name)
+        return MISSING if path in _NOT_AS_IN_FUNCTIONAL else self.function(name, name)
 
     def function(self, entry: str, name: str) -> Any:
         if name.startswith("_") or not (table.find(entry) or name.endswith("_")):
             return MISSING
         return function_of(self.boundary, name, table.find(entry) or table.unfollowed(name))
 
-    def _matrix_norm(self, input: Any, ord: Any = None, dim: Any = None, keepdim: Any = False) -> Any:
+    def _matrix_norm(self, input: Any, ord: Any = None, dim: Any = None, keepdim: Any = False, **more: Any) -> Any:
         """`linalg.norm`, whose `ord` means something else over two axes."""
+        dim, keepdim = more.pop("axis", dim), more.pop("keepdims", keepdim)
         is_of_vectors = ord in (None, "fro") or isinstance(dim, int)
         norm = self.function("norm", "norm") if is_of_vectors else Unknown(self.machine, "torch.linalg.norm")
-        return norm(input, ord, dim, keepdim)
+        return norm(input, ord, dim, keepdim, **more)
 
     def leaf_class(self, name: str, kind: LayerClass) -> Class:
         return self._leaves.class_of(name, kind)
@@ -191,7 +198,7 @@ class TorchStandIn(Framework):
             **{f.__name__: f for f in (module.weight_norm, module.remove_weight_norm, module.register_parametrization)},
             "_ntuple": lambda count, name="": partial(repeated, count),
             "skip_init": lambda cls, *args, **kwargs: cls(*args, **kwargs),
-            "Size": self.machine.builtins["tuple"],
+            "Size": Type("Size", lambda sizes=(): Sizes(self.machine.items(sizes)), lambda v: isinstance(v, tuple)),
             "device": lambda *_: "cpu",
             "device_count": lambda: 0,
             "annotate": lambda kind, value: value,
