@@ -314,7 +314,7 @@ class Inference:
     @cached_property
     def local_reaches(self) -> dict[str, Reach]:
         steps = self.local_steps
-        return self.reaches if steps is self.field_steps else measure(steps, self.memo.local_reaches)
+        return self.reaches if steps is self.field_steps else measure(steps, self.memo.local_reaches, self.memo.reaches)
 
     @cached_property
     def totals(self) -> Totals:

@@ -5,6 +5,7 @@ looks a few operations ahead for the cheapest way on, so the time is linear in t
 """
 
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 from typing import NamedTuple, TypeAlias
 
 from guiapp.advice.diff.operations import COMMUTING, OUTPUTS, Operation
@@ -162,7 +163,7 @@ class Alignment:
 def _deepest(operation: Operation) -> list[Operation]:
     if len(operation.inputs) == 1:
         return [operation.inputs[0].source]
-    return sorted(operation.sources, key=lambda source: -source.depth)[:_MOST_TRIED]
+    return sorted(operation.sources, key=attrgetter("depth"), reverse=True)[:_MOST_TRIED]
 
 
 def _depth(pair: Pair) -> int:

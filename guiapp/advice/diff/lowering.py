@@ -38,7 +38,7 @@ def _numbers(dims: Dims) -> tuple[int, ...]:
 
 def _has_numbers(step: Step) -> bool:
     return bool(step.tensor) and all(
-        isinstance(size, int) for tensor in (step.tensor, *step.inputs) if tensor for size in tensor.dims
+        isinstance(size, int) for tensor in {step.tensor, *step.inputs} if tensor for size in tensor.dims
     )
 
 

@@ -10,6 +10,7 @@ from guiapp.advice.diff.lowering import lowered
 from guiapp.advice.diff.operations import COMMUTING, OUTPUTS, Flow, Operation
 from guiapp.advice.diff.pairs import Contrast, arranged_otherwise, contrasts
 from guiapp.advice.diff.settings import RISING
+from guiapp.core.collector import collector_paused
 from guiapp.core.displayed import Displayed
 from guiapp.core.errors import sentence
 from guiapp.core.inference import Inference
@@ -71,6 +72,7 @@ class Diff(Displayed, list[Difference]):
         return "\n".join([self.headline, *lines, *self.unknown, *self.notes])
 
 
+@collector_paused()
 def diff(left: Inference, right: Inference, names: tuple[str, str] = ("A", "B")) -> Diff:
     """Where two networks differ, in words that call them by `names`. Weights are not compared."""
     return _Report(left, right, names).result

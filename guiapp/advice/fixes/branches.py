@@ -242,6 +242,8 @@ def _adapters(problem: Problem, step: Step) -> Iterator[Candidate]:
     for side, index in enumerate(pair):
         target, tensor = step.sources[index], step.inputs[index]
         odd = [i for i, other in enumerate(step.inputs) if other.spatial_dims != tensor.spatial_dims]
+        if len(odd) > _MAX_BRANCHES:
+            continue
         who, size = listed([step.sources[i] for i in odd], most=3), show_shape(tensor.spatial_dims)
         # Cropping or padding by half the map would join cells that have nothing to do with each other.
         trim = SYMPTOM + 20 if scaled else WORKAROUND

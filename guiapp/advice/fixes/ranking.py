@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import permutations
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from guiapp.advice.causes.errors import explained
 from guiapp.advice.findings import every_problem
@@ -49,6 +50,9 @@ _FOLLOWING = (*_RESIZING, Strategy.CROP)
 
 # A candidate that brings one of these warnings has hidden the error, not cured it.
 _HIDING = {"broadcast", "batch_changed", "only_padding", "unreached_outputs"}
+
+# A cure that repeats itself asks again of each trial.
+_WARNINGS: WeakKeyDictionary[Inference, Counter[str]] = WeakKeyDictionary()
 
 _CANDIDATES = {
     **LAYER_CANDIDATES,
@@ -211,10 +215,13 @@ def _for_every_size(found: _Passed, model: Candidate, around: Neighbours) -> Pau
 
 
 def _warnings(analysis: Inference) -> Counter[str]:
+    if analysis in _WARNINGS:
+        return _WARNINGS[analysis]
     found = Counter(problem.code for problem in silent_faults(analysis) if problem.severity == "warning")
     # The gaps of a checkerboard count too.
     stamping = (step for step in analysis.steps.values() if step.layer.transposed)
     found["unreached_outputs"] = sum(any(map(unreached_cells, windows_of(step))) for step in stamping)
+    _WARNINGS[analysis] = found
     return found
 
 

@@ -186,7 +186,7 @@ def nearest_sizes(analysis: Inference, through: str | None = None) -> Pausable[N
     if not current:
         return Nearest([], [], None)
     network, rank = analysis.network, len(current)
-    count = min(USUAL_LIMIT, max(64, 400_000 // len(network.layers)))
+    count = min(USUAL_LIMIT, max(64, 400_000 // sum(len(layer.inputs) or 1 for layer in network.layers)))
     spans = [_worth_checking(size, count) for size in current]
     sides = sorted(set().union(*spans))
     squares = yield from sweep(analysis, [(side,) * rank for side in sides])

@@ -9,6 +9,7 @@ from guiapp.advice.pausable import Pausable, finished
 from guiapp.advice.search.sweep import input_tensor, shape_with
 from guiapp.advice.search.trials import at_shape
 from guiapp.advice.walk import numbers, output
+from guiapp.core.collector import collector_paused
 from guiapp.core.errors import FieldUnavailable
 from guiapp.core.field.reach import AxisReach
 from guiapp.core.field.spans import Span
@@ -48,6 +49,7 @@ class AxisTiling(NamedTuple):
 Tiling = tuple[AxisTiling, ...]
 
 
+@collector_paused()
 def tiling(network: Network, layer: str | None = None, runtime: str | None = None) -> Tiling:
     """For each spatial axis, how tiles reproduce a layer; by default the last. Raises FieldUnavailable if none do."""
     return finished(search_tiling(infer(network, runtime), layer))
@@ -82,8 +84,8 @@ def search_tiling(analysis: Inference, layer: str | None = None) -> Pausable[Til
         grown = tile.steps[step.layer.name].tensor
         for index, span in enumerate(spans[step.layer.name]):
             axis = _axis(analysis, step.layer.name, index)
-            expected = number(output(step).dims[axis]) + (large[index] - sizes[index]) / span.jump
-            if grown is None or grown.dims[axis] != expected:
+            more = (large[index] - sizes[index]) * span.jump.denominator // span.jump.numerator
+            if grown is None or grown.dims[axis] != number(output(step).dims[axis]) + more:
                 raise FieldUnavailable(
                     f"{step.layer.name} does not follow the size of the input, so tiles would differ."
                 )

@@ -161,7 +161,7 @@ def _reshaped(boxes: list[Box], old: list[int], new: list[int]) -> list[Box]:
     ]
 
 
-def matching_runs(old: list[int], new: list[int]) -> Iterator[tuple[slice, slice]]:
+def matching_runs(old: Sequence[int], new: Sequence[int]) -> Iterator[tuple[slice, slice]]:
     """The shortest runs of old and new axes that hold the same number of cells."""
     i = j = 0
     while i < len(old) and j < len(new):

@@ -6,7 +6,7 @@ or picked from a list. It needs sizes that are numbers, and it stops at the bord
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import lru_cache, reduce
 from math import prod
 
 import numpy as np
@@ -16,6 +16,7 @@ from guiapp.core.field.rims import AxisReach
 from guiapp.core.field.spans import Unknowable
 from guiapp.core.links.link import IDENTITY, Link
 from guiapp.core.links.maps import AxisMap, Border, Cumulative, TransposedWindow, Weights, Window, number
+from guiapp.core.links.passage import Passage, remembered
 from guiapp.core.sizes import Dims
 from guiapp.core.tensor import Tensor
 
@@ -81,18 +82,29 @@ def united(parts: Sequence[Ends]) -> Ends:
     return Ends(tuple(tables), all(part.exact for part in parts))
 
 
-def through(ends: Ends, link: Link, dims: Dims, out: Dims) -> Ends:
-    if link is IDENTITY:
+def through(ends: Ends, passage: Passage) -> Ends:
+    if (link := passage.link) is IDENTITY:
         return ends
-    if rule := link.rearrangement:
-        stages = whole_numbers(dims, rule.split, tuple(rule.split[axis] for axis in rule.order), out)
-        if stages is None:
-            raise Unknowable
-        order = (0, *(axis + 1 for axis in rule.order))
-        tables = [_reshaped(_reshaped(table, *stages[:2]).transpose(order), *stages[2:]) for table in ends.tables]
+    if link.rearrangement:
+        tables = [_rearranged(table, passage) for table in ends.tables]
     else:
-        tables = [_routed(table, link, len(out)) for table in ends.tables]
+        tables = [_routed(table, link, len(passage.out.dims)) for table in ends.tables]
     return Ends(tuple(tables), ends.exact and not link.bound)
+
+
+def _rearranged(table: Weights, passage: Passage) -> Weights:
+    dims, split, order, ordered, out = _stages(passage, None)
+    return _reshaped(_reshaped(table, dims, split).transpose(order), ordered, out)
+
+
+@remembered
+def _stages(passage: Passage, _: None) -> tuple[tuple[int, ...], ...]:
+    assert passage.link.rearrangement
+    split, order = passage.link.rearrangement
+    stages = whole_numbers(passage.tensor.dims, split, tuple(split[axis] for axis in order), passage.out.dims)
+    if stages is None:
+        raise Unknowable
+    return *map(tuple, stages[:2]), (0, *(axis + 1 for axis in order)), *map(tuple, stages[2:])
 
 
 def _folded(table: Weights, axes: tuple[int, ...]) -> Weights:
@@ -105,21 +117,30 @@ def _check_size(shape: Sequence[int]) -> None:
         raise Unknowable
 
 
-def _reshaped(table: Weights, old: list[int], new: list[int]) -> Weights:
+def _reshaped(table: Weights, old: tuple[int, ...], new: tuple[int, ...]) -> Weights:
     if old == new:
         return table
-    before, after = [2], [2]
-    for source, target in matching_runs(old, new):
-        varies = prod(table.shape[1:][source]) > 1
-        before += [size if varies else 1 for size in old[source]]
-        after += [size if varies else 1 for size in new[target]]
-    _check_size(before)
-    table = np.broadcast_to(table, before).reshape(after)
+    before, after, regrouped = _regrouping(table.shape, old, new)
+    table = (table if table.shape == before else np.broadcast_to(table, before)).reshape(after)
     # Axes that only shared a run with the positions shrink again.
-    for axis in range(1, table.ndim):
-        if table.shape[axis] > 1 and (table == (line := table.take([0], axis))).all():
+    for axis in regrouped:
+        if (table == (line := table.take([0], axis))).all():
             table = line
     return table
+
+
+@lru_cache(maxsize=256)
+def _regrouping(shape: tuple[int, ...], old: tuple[int, ...], new: tuple[int, ...]) -> tuple[tuple[int, ...], ...]:
+    """What a table is stretched to, what it is then reshaped to, and which axes of that are newly cut."""
+    before, after, regrouped = [2], [2], []
+    for source, target in matching_runs(old, new):
+        varies = prod(shape[1:][source]) > 1
+        before += [size if varies else 1 for size in old[source]]
+        for size in new[target]:
+            regrouped += [len(after)] * (varies and size > 1 and old[source] != new[target])
+            after.append(size if varies else 1)
+    _check_size(before)
+    return tuple(before), tuple(after), tuple(regrouped)
 
 
 def _routed(table: Weights, link: Link, rank: int) -> Weights:

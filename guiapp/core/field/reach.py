@@ -62,8 +62,11 @@ class KnownReaches:
 
 
 @collector_paused()
-def measure(steps: Mapping[str, Step], known: KnownReaches) -> dict[str, Reach]:
-    """The reach of each layer that fits and depends on an input with spatial axes. Uses and updates `known`."""
+def measure(steps: Mapping[str, Step], known: KnownReaches, similar: KnownReaches | None = None) -> dict[str, Reach]:
+    """The reach of each layer that fits and depends on an input with spatial axes. Uses and updates `known`.
+
+    What is missing there may be in `similar`.
+    """
     each = steps.values()
     whole = [*steps], [step.ways for step in each], [step.tensor for step in each]
     earlier, reaches = known.network
@@ -92,7 +95,9 @@ def measure(steps: Mapping[str, Step], known: KnownReaches) -> dict[str, Reach]:
             reaches[name], input_order[name] = _start(name, out), input_order[arriving[0][0].origin]
             continue
         given, entry = (ways, out, arriving), entries.get(name)
-        if entry is None or entry[0] != given:
+        if similar and (shared := similar.layers.get(name)) and shared[0] == given:
+            entry = shared
+        elif entry is None or entry[0] != given:
             found = _combined(arriving, first.link if first else IDENTITY, out, len(arriving) == len(ways))
             # The very same object spares the layers below a comparison of its parts.
             entry = entries[name] = given, entry[1] if entry and entry[1] == found else found
@@ -136,10 +141,7 @@ def _is_lost(before: Reach, after: Reach) -> bool:
 
 def _with_table(found: Reach, ways: list[_Way], out: Tensor) -> Reach:
     table = ends.united(
-        [
-            ends.through(_table(reach, way.tensor), way.link, way.tensor.dims, out.dims) if way else _table(reach, out)
-            for reach, way in ways
-        ]
+        [ends.through(_table(reach, way.tensor), way) if way else _table(reach, out) for reach, way in ways]
     )
     if len(ways) == 1 and (ways[0][1] is None or ways[0][1].only_moves):
         return found._replace(ends=table)

@@ -99,10 +99,10 @@ class Merge(Layer):
         if len(ctx.tensors) < self.min_inputs:
             message = f"This joins two or more layers, but reads only {ctx.names[0]}."
             raise ShapeError("too_few_inputs", message, "inputs")
-        for name, tensor in zip(ctx.names, ctx.tensors, strict=True):
-            if tensor.dtype != ctx.tensor.dtype:
-                message = f"{ctx.names[0]} holds {ctx.tensor.dtype} but {name} holds {tensor.dtype}."
-                raise ShapeError("mixed_types", message, "inputs")
+        dtypes = [tensor.dtype for tensor in ctx.tensors]
+        if dtypes.count(dtypes[0]) < len(dtypes):
+            name, dtype = next(pair for pair in zip(ctx.names, dtypes, strict=True) if pair[1] != dtypes[0])
+            raise ShapeError("mixed_types", f"{ctx.names[0]} holds {dtypes[0]} but {name} holds {dtype}.", "inputs")
 
     def summary(self, spatial_rank: int) -> str:
         return f"{self.title} {', '.join(self.inputs)}"
@@ -163,22 +163,20 @@ class Concat(Merge):
         return ctx.channel_axis if self.axis is None else ctx.axis(self.axis, "axis")
 
     def infer(self, ctx: Context) -> Outcome:
-        rank = len(ctx.tensor.dims)
-        for index, tensor in enumerate(ctx.tensors):
-            if len(tensor.dims) != rank:
-                message = (
-                    f"{ctx.gives} but {ctx.names[index]} gives {show_shape(tensor.dims)}: "
-                    "they differ in their number of axes."
-                )
-                raise ShapeError("rank", message, "inputs", pair=(0, index))
+        shapes, rank = [tensor.dims for tensor in ctx.tensors], len(ctx.tensor.dims)
+        if len(set(map(len, shapes))) > 1:
+            index = next(index for index, shape in enumerate(shapes) if len(shape) != rank)
+            other = f"{ctx.names[index]} gives {show_shape(shapes[index])}"
+            message = f"{ctx.gives} but {other}: they differ in their number of axes."
+            raise ShapeError("rank", message, "inputs", pair=(0, index))
         joined = self.joined_axis(ctx)
-        columns: list[Dims] = list(zip(*(tensor.dims for tensor in ctx.tensors), strict=True))
+        columns: list[Dims] = list(zip(*shapes, strict=True))
         total = Formula(lambda *parts: sum(parts[1:], parts[0]), ctx.names)(*columns[joined])
         dims, notices = [], []
         for axis, sizes in enumerate(columns):
             if axis == joined:
                 dims.append(total.value)
-            elif len(set(sizes)) == 1:
+            elif sizes.count(sizes[0]) == len(sizes):
                 dims.append(sizes[0])
             elif pair := _first_clash(dict(enumerate(sizes))):
                 raise _clash(ctx, *pair, axis - rank, f"and only the {axis_label(ctx, joined)} may differ")

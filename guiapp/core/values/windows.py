@@ -165,9 +165,17 @@ def _of_window(step: Step, resolved: ResolvedWindow, units: Indices) -> _Taps:
         return _Taps(Border(size, size + before + after, before, mode).land(cells))
     inside = (cells >= 0) & (cells < size)
     counted = cells < size + max(after, 0) if getattr(layer, "counts_padding", layer.pools == "lp") else inside
-    if layer.pools == "lp" and step.ctx and step.ctx.runtime.id == "onnxruntime":
+    if _counts_overhang(step):
         counted = np.ones_like(inside)
     return _Taps(np.where(inside, cells, _NO_CELL), counted.astype(float))
+
+
+def _counts_overhang(step: Step) -> bool:
+    """Whether a pool also counts the taps that rounding up takes beyond its padding."""
+    runtime = step.ctx and step.ctx.runtime.id
+    if runtime == "openvino" and getattr(step.layer, "counts_padding", False):
+        return any(each.before or each.after for each in step.windows)
+    return runtime == "onnxruntime" and step.layer.pools == "lp"
 
 
 def _copied(units: Indices, through: AxisMap) -> Indices:
