@@ -14,7 +14,10 @@ from weakref import WeakKeyDictionary
 from guiapp.core.errors import ShapeError
 from guiapp.core.inference import Inference
 from guiapp.core.layer import Context, Layer, Outcome
+from guiapp.core.layers.normalising import GroupNorm
+from guiapp.core.layers.resizing import Upsample
 from guiapp.core.layers.windowed import Windowed
+from guiapp.core.links.maps import Resample
 from guiapp.core.notation import axis_names, plural, show_shape
 from guiapp.core.runtimes import PROFILES
 from guiapp.core.runtimes.base import TEXTBOOK, Runtime
@@ -24,6 +27,8 @@ from guiapp.core.sizes import UNKNOWN, Dims, named
 from guiapp.core.step import Step
 from guiapp.core.tensor import Tensor, spatial_axes
 
+# Of resizes and instance norms, only some departures are known.
+_JUDGED = (*STUDIED, Upsample, GroupNorm)
 # An edit leaves most steps as they were, and so their rows.
 _ROWS: "WeakKeyDictionary[Step, tuple[tuple[Profile, ...], LayerComparison]]" = WeakKeyDictionary()
 
@@ -194,7 +199,7 @@ def _reached(analysis: Inference) -> Iterator[Step]:
             others = {source: tensors[source] for source in references}
             step = Step(layer, step.sources, Context(inputs, step.sources, others, analysis.runtime, last))
         tensor = step.tensor
-        if step.error and step.ctx and isinstance(layer, STUDIED):
+        if step.error and step.ctx and isinstance(layer, _JUDGED):
             tries = (Step(layer, step.sources, step.ctx._replace(runtime=other)) for other in (TEXTBOOK, *PROFILES))
             tensor = next((attempt.tensor for attempt in tries if attempt.tensor), None)
         if tensor:
@@ -204,7 +209,7 @@ def _reached(analysis: Inference) -> Iterator[Step]:
 
 def _compared(step: Step, ctx: Context, runtimes: tuple[Profile, ...]) -> LayerComparison:
     layer, rank = step.layer, len(ctx.tensor.dims) - 2
-    if not isinstance(layer, STUDIED):
+    if not isinstance(layer, _JUDGED):
         return LayerComparison(layer, rank, step.tensor and step.tensor.dims, _unstudied(layer.type, runtimes), False)
     kind: type = type(layer)
     settings = _settings_of(kind)[1](layer)
@@ -278,9 +283,17 @@ def _finding(runtime: Profile, layer: Layer, ctx: Context, textbook: Outcome | S
         if isinstance(textbook, Outcome) and textbook.tensor.dims == answer.tensor.dims:
             return Finding(runtime, Verdict.CELLS, remarks[DIFFERS], True)
         return Finding(runtime, Verdict.SHAPE, remarks[DIFFERS], True, answer.tensor.dims)
+    if isinstance(layer, Upsample) and _copies_other_cells(runtime, layer, ctx, answer):
+        reason = f"{runtime.title} gives the textbook's shape, but in single precision finds other nearest cells."
+        return Finding(runtime, Verdict.CELLS, reason, True)
     if doubt := runtime.doubt(layer, ctx):
         return Finding(runtime, Verdict.UNVERIFIED, unverified(doubt))
     return Finding(runtime, Verdict.AGREES, next(iter(remarks.values()), None) or _agreement(runtime, answer, textbook))
+
+
+def _copies_other_cells(runtime: Profile, layer: Upsample, ctx: Context, answer: Outcome) -> bool:
+    (link,) = runtime.links(layer, ctx._replace(runtime=runtime), answer)
+    return any(isinstance(each, Resample) and each.shifts for route in link.routes for each in route.maps)
 
 
 def _agreement(runtime: Profile, answer: Outcome, textbook: Outcome | ShapeError) -> str:

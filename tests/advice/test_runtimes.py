@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 import guiapp
@@ -81,3 +82,15 @@ def test_settings_that_do_not_suit_the_input_are_no_crash():
     wrong = [conv("a", [3, 3, 3]), layer("b", "pad", inputs=["x"], pads=[[1, 1]], mode="reflect")]
     for shape in ([1, 2, 8, 8], [4, 4], [1, 2, 3, 4, 5, 6, 7]):
         assert not compare(analysed(shape, *wrong, layer("c", "prelu", inputs=["x"]))).layers[0].differs
+
+
+def test_a_resize_that_a_runtime_rounds_otherwise_is_no_agreement():
+    def verdicts(side, **settings):
+        analysis = analysed((1, 1, side), conv("c", 1), layer("up", "upsample", **settings))
+        return {each.finding.runtime.id: each.finding.verdict for each in compare(analysis).standings()}
+
+    # In double precision 90 × 0.7 is just under 63, and in single precision 41 × (2 / 82) is just under 1.
+    assert int(90 * 0.7) == 62 and np.float32(41) * (np.float32(2) / np.float32(82)) < 1
+    assert verdicts(90, scale=0.7)["pytorch"] is Verdict.SHAPE
+    assert verdicts(2, output_size=82)["pytorch"] is Verdict.CELLS
+    assert verdicts(90, scale=2)["pytorch"] is Verdict.AGREES

@@ -14,7 +14,8 @@ import torchinfo
 from torch import nn
 
 import guiapp
-from guiapp.core.field import boxes, spans
+from guiapp.core.field import boxes, counting, ends, paths, spans
+from guiapp.core.links import passage
 from tests.benchmarks.networks import residual_stack
 from tests.benchmarks.timing import Comparison, peak_of
 
@@ -57,9 +58,10 @@ def _weightless_onnx(model, image):
 
 
 def _forget():
-    caches = boxes._remembered_step, boxes._remembered_image, spans.through, spans.merged, spans.overall, spans.widest
-    for remembered in caches:
-        remembered.cache_clear()
+    for module in (boxes, counting, ends, passage, paths, spans):
+        for function in vars(module).values():
+            if hasattr(function, "cache_clear"):
+                function.cache_clear()
 
 
 def _first_analysis(network):

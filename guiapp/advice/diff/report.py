@@ -111,9 +111,21 @@ class _Report:
         )
         if self.half_known:
             notes.append(f"A constant of {listed(self.half_known)} is known on one side only, and taken as a weight.")
+        notes += self._unlike_storage(both.inputs)
         # One layer may be several operations, as attention is.
         once = {each[:3]: each for _, each in sorted(self.found, key=lambda entry: entry[0])}
         self.result = Diff(once.values(), list(self._unknown()), notes, pairs, self.only_right)
+
+    def _unlike_storage(self, inputs: Iterable[tuple[str, str]]) -> Iterator[str]:
+        """Exporters change both of these, so they are not taken for differences."""
+        (left, right), (a, b) = self.given, self.names
+        for one, other in inputs:
+            if left[one].dtype != right[other].dtype and left[one].dtype and right[other].dtype:
+                yield f"In {a}, {one} holds {left[one].dtype}. In {b}, {other} holds {right[other].dtype}."
+        tied = [[name for name, step in side.steps.items() if step.layer.tied] for side in self.given]
+        if len(tied[0]) != len(tied[1]):
+            ours, theirs = (listed(names, most=3) or "none" for names in tied)
+            yield f"Other layers share their weights with an earlier one: in {a} {ours}, and in {b} {theirs}."
 
     def _trace_origins(self) -> None:
         for number, side in enumerate(self.sides):

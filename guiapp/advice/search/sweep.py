@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from math import lcm
 from operator import add
 from typing import Any, NamedTuple, TypeAlias
+from warnings import warn
 
 from guiapp.advice.pausable import Pausable, finished
 from guiapp.advice.search.periods import Periods, periods_of
@@ -84,6 +85,7 @@ def fitting_sizes(
     """The sizes among these that give no error when the first input has them on every spatial axis.
 
     `axes` limits that to some of them, counted among the spatial axes. Raises ValueError for an axis that is not there.
+    Warns if some of the sizes could be checked only as far as an opaque layer.
     """
     analysis = infer(network, runtime)
     rank = len(input_tensor(analysis).spatial)
@@ -105,7 +107,9 @@ def fitting_sizes(
     trials = list(map(trial, tried))
     found = finished(sweep(analysis, trials))
     fits = [error is None for error in found.errors]
-    if found.blind and type(network) is not Network:
+    if found.blind and type(network) is Network:
+        warn(f"The sizes are checked only as far as {found.blind}, whose shape is not known.", stacklevel=2)
+    elif found.blind:
         # The network still has its model, which can say what the code does at these sizes.
         for index, each in enumerate(trials):
             if fits[index] and found.outputs[index] is None:

@@ -245,3 +245,14 @@ def test_a_model_and_its_export_differ_only_in_merged_norms(name, tmp_path):
     found = guiapp.diff(guiapp.analyse(model, input_shape=shape), guiapp.analyse(guiapp.load(tmp_path / "m.onnx")))
     assert [each.is_merged_norm for each in found] == [True] * norms
     assert not found.unknown
+
+
+def test_element_types_and_shared_weights_are_noted():
+    def built(dtype, tied):
+        layers = [{"name": name, "type": "conv", "kernel": 1, "out_channels": 2} for name in "ab"]
+        source = {"name": "x", "type": "input", "shape": [1, 2, 4, 4], "dtype": dtype}
+        return guiapp.analyse(guiapp.Network.from_dict({"layers": [source, layers[0], layers[1] | tied]}))
+
+    assert not guiapp.diff(built("float32", {}), built("float32", {})).notes
+    types, sharing = guiapp.diff(built("float32", {}), built("float16", {"tied": True})).notes
+    assert "holds float16" in types and "in A none, and in B b" in sharing

@@ -267,3 +267,9 @@ def test_a_large_map_and_named_sizes():
 def test_what_cannot_be_computed_is_refused_with_the_cause(entry, arrays, words):
     with pytest.raises(ValueError, match=words):
         guiapp.analyse(analysed((1, 2, 5, 5), entry).network).evaluate("l", *map(np.ones, arrays))
+
+
+def test_openvino_counts_the_taps_beyond_the_padding():
+    pool = layer("l", "avg_pool", kernel=2, padding=[[1, 0]], ceil_mode=True, count_padding="yes")
+    found = analysed((1, 1, 4), pool, runtime="openvino").evaluate("l", np.ones((1, 1, 4)))
+    assert found.ravel().tolist() == [0.5, 1, 0.5]
