@@ -24,6 +24,8 @@ def _arithmetic(function: str, on_values: Callable[[Any, Any], Any]) -> tuple[_O
     def apply(graph: Builder, left: Any, right: Any) -> Any:
         if not all(isinstance(operand, int | float | SymInt) for operand in (left, right)):
             return NotImplemented
+        if function in ("div", "floor_div", "mod") and not value_of(right):
+            _fix(graph, right)  # The program may catch the error, and other sizes would not raise it.
         if abs(value := on_values(value_of(left), value_of(right))) > 2**64:
             raise OverflowError("a size grows past the limit of 2**64")
         pair = formula_of(left), formula_of(right)
@@ -56,6 +58,14 @@ def _fix(graph: Builder, *numbers: Any) -> None:
             number.fixed()
 
 
+def _power(base: Any, exponent: Any) -> Any:
+    if not (isinstance(base, int | float) and isinstance(exponent, int | float)):
+        return NotImplemented
+    if exponent > 1024 and abs(base) >= 2:
+        raise OverflowError("a size grows past the limit of 2**64")
+    return base**exponent
+
+
 def _nearest(value: Ratio) -> Size:
     """Halves go to the even side: one is taken off where rounding up lands exactly on an odd number."""
     size, over = value.top, value.bottom
@@ -81,7 +91,8 @@ class SymInt:
         return str(self.value)
 
     def __hash__(self) -> int:
-        return hash(self.value)
+        # A key that is not found is compared with nothing, so only this tells that it was looked for.
+        return hash(self.fixed())
 
     __add__, __radd__ = _arithmetic("add", operator.add)
     __sub__, __rsub__ = _arithmetic("sub", operator.sub)
@@ -109,10 +120,12 @@ class SymInt:
     def __pow__(self, power: Any) -> Any:
         if isinstance(power, int) and 1 <= power <= 4:
             return self if power == 1 else self * self ** (power - 1)
-        return float(self) ** float(power) if isinstance(power, float) else self.fixed() ** float(power)
+        if isinstance(power, float):
+            return float(self) ** power
+        return _power(self.fixed(), power.fixed() if isinstance(power, SymInt) else power)
 
     def __rpow__(self, base: Any) -> Any:
-        return base ** min(self.fixed(), 1024)
+        return _power(base, self.fixed())
 
     def __rshift__(self, bits: int) -> Any:
         return self // 2 ** min(bits, 64)
@@ -122,6 +135,11 @@ class SymInt:
 
     def __and__(self, mask: int) -> Any:
         return self % (mask + 1) if mask >= 0 and not mask & (mask + 1) else operator.index(self) & mask
+
+    def __or__(self, other: Any) -> Any:
+        return operator.index(self) | other
+
+    __ror__ = __or__
 
     def __bool__(self) -> bool:
         return bool(self != 0)

@@ -22,6 +22,13 @@ def only_reports(statement: ast.stmt) -> bool:
     return isinstance(statement, ast.Raise | ast.Pass)
 
 
+def only_checks(statement: ast.stmt | None) -> bool:
+    """Whether it does no more than report something, or stop the program."""
+    if isinstance(statement, ast.If):
+        return all(map(only_reports, (*statement.body, *statement.orelse)))
+    return statement is not None and (isinstance(statement, ast.Assert) or only_reports(statement))
+
+
 def stores_into(node: ast.AST) -> bool:
     """Whether it may change an object that it is given."""
     return any(

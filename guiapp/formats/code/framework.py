@@ -9,6 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from guiapp.core.sizes import PlainSize, Shape
 from guiapp.formats.builder.tracer import Guess, Origin, Tracer
+from guiapp.formats.code.arrays import Array
 from guiapp.formats.code.python.machine import Machine
 from guiapp.formats.code.python.scopes import Function
 from guiapp.formats.code.python.values import Class, Instance, Unknown
@@ -48,6 +49,7 @@ class Framework:
         self.calls: dict[Instance, ExampleCall] = {}
         """The first example input that the program gives each model."""
         self.running: list[Instance] = []
+        self.boundary.array = Array
         self.boundary.is_applying = lambda: bool(self.running)
         self.tracing = False
         """False while the program's own top level runs."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
+import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import lru_cache, partial
@@ -13,6 +14,7 @@ from typing import Any
 from guiapp.core.errors import LoadError
 from guiapp.formats.builder.tracer import Line
 from guiapp.formats.code import text
+from guiapp.formats.code.effects import only_reports
 from guiapp.formats.code.patches import patching_modules
 from guiapp.formats.code.project import MAX_FILES, Project, TooLarge
 from guiapp.formats.code.python.budget import Raised
@@ -30,6 +32,10 @@ _LIBRARIES = re.compile(
 # torchvision's own, which reports to its maker through the insides of PyTorch.
 _STOOD_IN_FOR = ("_log_api_usage_once",)
 _FILLING = ("append", "extend", "insert", "update", "setdefault")
+
+
+def _is_installed(name: str) -> bool:
+    return bool(_LIBRARIES.fullmatch(top := name.partition(".")[0])) or top in sys.stdlib_module_names
 
 
 def _parsed(name: str, source: str) -> tuple[ast.Module, Spans, list[int]]:
@@ -122,6 +128,7 @@ class Imports:
         importer = self._by_scope.get(scope.top)
         if isinstance(node, ast.ImportFrom):
             module = self._find(importer, node.module or "", node.level)
+            self.machine.outside_steps += not (module or _is_installed(node.module or ""))
             for alias in node.names:
                 self._bind_from(node, alias, module, scope)
             return
@@ -130,6 +137,7 @@ class Imports:
             if module := self._find(importer, alias.name, 0):
                 self.run(module)
                 module = self._find(importer, path, 0, alias.name)
+            self.machine.outside_steps += not (module or _is_installed(alias.name))
             scope.set(alias.asname or path, module or self.machine.environment.resolve(path))
 
     def _bind_from(self, node: ast.ImportFrom, alias: ast.alias, module: Module | None, scope: Scope) -> None:
@@ -276,9 +284,14 @@ class Imports:
 
 
 def _reaches_out(statement: ast.stmt) -> bool:
-    """Whether it sets an attribute or an item, fills a container, or extends the search path."""
+    """Whether it sets an attribute or an item, fills a container, or calls something only for what that does."""
     return not isinstance(statement, ast.FunctionDef | ast.ClassDef) and any(
-        (isinstance(node, ast.Attribute | ast.Subscript) and isinstance(node.ctx, ast.Store))
+        (isinstance(node, ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load))
+        or (
+            isinstance(node, ast.Expr)
+            and isinstance(getattr(node.value, "func", None), ast.Name)
+            and not only_reports(node)
+        )
         or (isinstance(node, ast.Attribute) and ast.unparse(node) == "sys.path")
         or (isinstance(node, ast.Attribute) and node.attr in _FILLING and ast.unparse(node.value) != "__all__")
         or (isinstance(node, ast.Name) and node.id == "setattr")

@@ -11,14 +11,23 @@ from typing import Any
 
 from guiapp.formats.builder.builder import OPPOSITE, Guard
 from guiapp.formats.builder.tracer import Guess, Origin, Tracer
-from guiapp.formats.code.arrays import NUMPY
-from guiapp.formats.code.effects import REPORTING, names_changed, names_set, only_reports, stores_into, trains
+from guiapp.formats.code.arrays import numpy_member
+from guiapp.formats.code.effects import (
+    REPORTING,
+    names_changed,
+    names_set,
+    only_checks,
+    only_reports,
+    stores_into,
+    trains,
+)
 from guiapp.formats.code.framework import Framework
 from guiapp.formats.code.imports import Imports, Module
 from guiapp.formats.code.project import Project
 from guiapp.formats.code.python.budget import CannotFollow, Halt, NotKnown, OnlyAtRunTime
 from guiapp.formats.code.python.builtins import NO_ACCESS
 from guiapp.formats.code.python.data import OPERATORS
+from guiapp.formats.code.python.forgetting import forget_effects
 from guiapp.formats.code.python.machine import Machine
 from guiapp.formats.code.python.mappings import dictionary_class, settings_library
 from guiapp.formats.code.python.paths import path_library
@@ -26,7 +35,7 @@ from guiapp.formats.code.python.patterns import pattern_library
 from guiapp.formats.code.python.scopes import Function, Scope
 from guiapp.formats.code.python.standard import standard_library
 from guiapp.formats.code.python.values import MISSING, Class, Decorated, Instance, Method, Unknown, host_class, record
-from guiapp.formats.code.tensor import as_array, live_tensors, tensors_in
+from guiapp.formats.code.tensor import live_tensors, tensors_in
 from guiapp.formats.code.usual import is_settings, usual_value
 
 _OUTSIDE = re.compile(
@@ -36,6 +45,7 @@ _OUTSIDE = re.compile(
 _STAR_IMPORTS = ("collections", "functools", "dataclasses", "copy", "math", "itertools", "tqdm", "enum", "typing")
 _WRAPPING = re.compile(r"(spectral|weight)_?norm\w*$", re.IGNORECASE)
 _BARE_MODULE = re.compile(r"Module|Model|Mixin|Layer$")
+_OPTIONAL = re.compile(r"(\.get|getenv|^getattr|^re\.\w+)\(\)$|^--|^wh(at|ether) ")
 _ALIASES = {"np": "numpy"}
 _CHECKPOINT = re.compile(r"load_url|state_dict|torch\.load|load_file")
 
@@ -77,6 +87,7 @@ class Program:
         """The assertions about sizes that the trace did not meet."""
         self._standard = standard_library(self.machine)
         dictionary = self.machine.builtins["dict"].as_base = dictionary_class(self.machine)
+        self._standard["collections.OrderedDict"].as_base = dictionary
         self._standard |= settings_library(self.machine, dictionary) | pattern_library(self.machine)
         self.imports = Imports(self.machine, project, self._importing)
         if project:
@@ -116,12 +127,14 @@ class Program:
                 self.graph.restart()
 
     def replace(self, path: str, value: Any) -> None:
-        if path.startswith(("torch.", "keras.", "tensorflow.")) and "()" not in path:
+        if "()" not in path and path != "sys.path":
             self._resolved[path] = value
         elif path == "sys.path" and isinstance(value, list):
             self.imports.search_path[:] = value
 
     def resolve(self, path: str) -> Any:
+        if path == "torch.__version__" and not only_checks(self.machine.current):
+            self.warn("the text does not give PyTorch's version, so a recent one is a guess.")
         if path not in self._resolved:
             found = self._find(path)
             self._resolved[path] = Unknown(self.machine, path) if found is MISSING else found
@@ -132,9 +145,8 @@ class Program:
             return MISSING  # A member of what an unknown call gave.
         if path in self._standard:
             return self._standard[path]
-        if path.startswith("numpy.") and (function := NUMPY.get(path.removeprefix("numpy."))):
-            make = self.framework.boundary.function(path, function)
-            return lambda *args, **kwargs: as_array(make(*args, **kwargs))
+        if path.startswith("numpy."):
+            return numpy_member(self.framework.boundary, path.removeprefix("numpy."))
         if is_settings(path.partition(".")[0]) and not path.endswith((".device", ".batch_size")):
             return self._guessed(path, usual_value(path.rpartition(".")[2], is_argument=True))
         return self.framework.find(path)
@@ -307,10 +319,10 @@ class Program:
             is_settings = isinstance(value, Module) or (isinstance(value, Instance) and "items" in value.state)
             if is_settings or (not is_own and name != "__all__" and isinstance(value, Instance | Class | dict | list)):
                 self.notes.append(Guess(f"{halt} That this leaves {name} as it was is a guess."))
-        if any(isinstance(node, ast.Name) and node.id == "exec" for node in ast.walk(statement)):
-            self.notes.append(Guess(f"{halt} That this changes nothing is a guess."))
         if isinstance(halt, CannotFollow) and not trains(statement):
             self._doubt_changed_layers(statement, names)
+        if not trains(statement) and not isinstance(statement, ast.ClassDef | ast.FunctionDef):
+            forget_effects(self.machine, statement, scope)
         if not is_own:
             # Another file's failure matters only where what it would have set is needed.
             names |= {name: Unknown(self.machine, name) for name in names_set(statement)}
@@ -378,8 +390,18 @@ class Program:
     def warn(self, text: str) -> None:
         self.framework.warn(text)
 
-    def is_tracing(self) -> bool:
-        return self.framework.tracing
+    def present_pass(self) -> int | None:
+        return self.budget.passes if self.framework.running else None
+
+    def takes_as_given(self, unknown: Unknown) -> None:
+        if is_settings(unknown.path.partition(".")[0]) or _OPTIONAL.search(unknown.path):
+            self.warn(f"the text does not give {unknown}. That it is not None is a guess.")
+
+    def as_call(self, forward: Any) -> Any:
+        """Outside the model, `model.forward(x)` shows which model gets which input, just as `model(x)` does."""
+        layer = forward.args[0] if type(forward) is partial and forward.args else None
+        is_outside = not (self.framework.running or self.machine.constructing) and self.framework.is_layer(layer)
+        return layer if is_outside else forward
 
     def rounds_float(self) -> None:
         self.graph.rely_on_floats()

@@ -6,29 +6,28 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from guiapp.core.sizes import Expr
-from guiapp.formats.builder import arithmetic, constants, layers, scalars, shapes
+from guiapp.formats.builder import arithmetic, constants, layers, scalars
 from guiapp.formats.builder.aliases import starts_dense
 from guiapp.formats.builder.constants import Sizes
 from guiapp.formats.builder.scalars import Ratio
 from guiapp.formats.builder.symbolic import SymInt, symbolic
 from guiapp.formats.builder.tracer import Guess, Origin, Tracer
 from guiapp.formats.builder.values import Constant, Node, Rejected, Unsupported, Value, labelled, weights_in
-from guiapp.formats.code.python.budget import CannotFollow, Halt, OnlyAtRunTime, OverLimit, Raised
+from guiapp.formats.code.python.budget import VIEWS, CannotFollow, Halt, OnlyAtRunTime, OverLimit, Raised
 from guiapp.formats.code.python.machine import PROGRAM_ERRORS, Machine, as_halt
-from guiapp.formats.code.python.values import MISSING, ArrayLike, Instance, Unknown, named_tuple
+from guiapp.formats.code.python.values import MISSING, ArrayLike, Instance, Stream, Unknown, named_tuple
 from guiapp.formats.code.usual import USUAL_CLASSES, usual_value
 
-_Result = TypeVar("_Result")
 _PLAIN = frozenset((int, float, bool, str, type(None)))
-_ROUNDED = ("add", "sub", "mul", "div")
-# A longer constant holds data, not sizes.
-_MOST_SIZES = 16
-_OTHER_IN_NUMPY = ("repeat", "view", "resize", "sort", "nonzero", "take", "size")
+_IN_NUMPY: dict[str, Any] = {
+    "add": np.add, "sub": np.subtract, "mul": np.multiply, "div": np.divide, "floor_div": np.floor_divide,
+    "mod": np.mod,
+}  # fmt: skip
 _CLASSES = re.compile(r"class|label|categor|\by(_\w+)?\.shape", re.IGNORECASE)
 _BATCH = re.compile(r"batch|^(bs|B|N)$", re.IGNORECASE)
 
@@ -43,6 +42,8 @@ class Boundary:
         self.machine, self.graph, self.member, self.elementwise = machine, graph, member, elementwise
         self.is_applying: Callable[[], bool] = bool
         """Whether a layer is being applied."""
+        self.array: type[Proxy] = Proxy
+        """The class of NumPy's arrays."""
 
     def unwrap(self, value: Any, unknowns: list[Unknown] | None = None) -> Any:
         """For a table. What the text does not give is guessed, or else left as it is and added to `unknowns`."""
@@ -57,6 +58,8 @@ class Boundary:
             return {key: item if type(item) in _PLAIN else self.unwrap(item, unknowns) for key, item in value.items()}
         if isinstance(value, slice):
             return slice(*self.unwrap((value.start, value.stop, value.step), unknowns))
+        if isinstance(value, (Stream, *VIEWS)):
+            return self.unwrap(self.machine.items(value), unknowns)
         if isinstance(value, Unknown):
             value = self._guessed(value)
         if isinstance(value, Unknown) and unknowns is not None:
@@ -146,6 +149,8 @@ class Proxy(ArrayLike):
 
     is_array = False
     """Whether it is NumPy's."""
+    _extras: dict[str, Any] | None = None
+    """The attributes that the program has set."""
 
     def __init__(self, boundary: Boundary, value: Value) -> None:
         self.boundary = boundary
@@ -198,41 +203,27 @@ class Proxy(ArrayLike):
             raise Raised("ValueError", f"{self} is not a single number")
         return number
 
-    def each(self, change: Callable[[Any], Any]) -> Proxy:
-        if not isinstance(value := self.value, Constant) or value.data is None:
-            return Proxy(self.boundary, value)
-        data = value.data.copy()
-        data.flat[:] = self.boundary.unwrap([change(self.boundary.wrap(number)) for number in data.flat])
-        return self._alike(Proxy(self.boundary, replace(value, data=data)))
+    def kind(self) -> Any:
+        return self.boundary.machine.environment.resolve("torch.Tensor")
 
     def combined(self, function: str, *operands: Any) -> Any:
         apply = self.boundary.elementwise
-        is_array = self.is_array and all(each.is_array for each in operands if isinstance(each, Proxy))
 
         def combine(graph: Tracer, *given: Any) -> Any:
             result = apply(function, graph, *given)
-            return _in_floats(function, result, given, is_array) if type(result) is Constant else result
+            return in_floats(graph, function, result, given, result.dtype) if type(result) is Constant else result
 
-        result = self.boundary.call(function, combine, *operands)
-        return self._alike(result) if is_array else result
-
-    def _alike(self, result: _Result) -> _Result:
-        return as_array(result) if self.is_array else result
-
-    def _transposed(self, *axes: Any) -> Any:
-        order = axes[0] if len(axes) == 1 and not isinstance(axes[0], int) else axes
-        return as_array(self.boundary.call("transpose", shapes.permute, self, list(order or range(self.rank)[::-1])))
+        return self.boundary.call(function, combine, *operands)
 
     def attribute(self, name: str) -> Any:
-        if self.is_array and name == "transpose":
-            return self._transposed
-        if self.is_array and name in _OTHER_IN_NUMPY:
-            self.boundary.machine.environment.warn(f"That NumPy's {name} works as a tensor's does is a guess.")
-        return self.boundary.member(self, name)
+        if name == "numpy":
+            return lambda force=False: self.boundary.array(self.boundary, self.value)
+        return self._extras[name] if self._extras and name in self._extras else self.boundary.member(self, name)
 
     def assign(self, name: str, value: Any) -> None:
         """Of a tensor's attributes, only `data` changes what it holds."""
         if name != "data":
+            self._extras = (self._extras or {}) | {name: value}
             return
         if not isinstance(value, Proxy):
             raise CannotFollow("a tensor is given data that is not known.")
@@ -266,10 +257,10 @@ class Proxy(ArrayLike):
 
     def __iter__(self) -> Iterator[Any]:
         self.boundary.machine.budget.allocate(count := len(self))
-        return iter(self.plain() if self.has_numbers and self.rank == 1 else [self[index] for index in range(count)])
+        return (self[index] for index in range(count))
 
     def __getitem__(self, key: Any) -> Any:
-        return self._alike(self.boundary.call("indexing", constants.subscripted, self, key))
+        return self.boundary.call("indexing", constants.subscripted, self, key)
 
     def __setitem__(self, key: Any, value: Any) -> None:
         self.boundary.call("assignment", constants.assigned, self, key, value)
@@ -317,33 +308,32 @@ class Proxy(ArrayLike):
         return other is None or self.combined("not_equal", self, other)
 
 
-def as_array(result: _Result) -> _Result:
-    if isinstance(result, Proxy) and not result.live:
-        result.is_array = True
-    return result
-
-
-def _in_floats(function: str, result: Constant, operands: Sequence[Any], is_array: bool) -> Constant:
-    """Sizes in a constant round as its floats do, where the builder works in exact fractions."""
-    if function not in _ROUNDED or "float" not in result.dtype or result.data is None or result.data.size > _MOST_SIZES:
+def in_floats(graph: Tracer, function: str, result: Constant, operands: Sequence[Any], dtype: str) -> Constant:
+    """Numbers in a constant round as its floats do, where the builder works in exact fractions."""
+    if function not in _IN_NUMPY or "float" not in dtype or result.data is None:
         return result
-    dtype = "float64" if is_array else result.dtype
     numbers = [each.data if isinstance(each, Constant) else np.array(each, dtype=object) for each in operands]
     if dtype not in ("float32", "float64") or any(each is None for each in numbers):
-        return result
+        return replace(result, data=None)
 
     def operation(*pair: Any) -> Any:
+        if function in ("floor_div", "mod"):
+            # No formula gives what floats make of these, so they hold only at the present sizes.
+            pair = tuple(n.fixed() if isinstance(n := symbolic(graph, each), SymInt) else n for each in pair)
+        if all(isinstance(n, int | float) for n in pair):
+            return float(_IN_NUMPY[function](*np.array(pair, dtype)))
         left, right = (scalars.in_floats("mul", n, 1, dtype) if isinstance(n, float) else n for n in pair)
         return scalars.in_floats(function, left, right, dtype)
 
     try:
-        return replace(result, data=np.array(np.frompyfunc(operation, 2, 1)(*numbers), dtype=object))
+        with np.errstate(all="ignore"):
+            return replace(result, data=np.array(np.frompyfunc(operation, 2, 1)(*numbers), dtype=object))
     except ArithmeticError:
-        return result
+        return replace(result, data=None)
 
 
 def tensors_in(value: Any, depth: int = 4) -> list[Proxy]:
-    if type(value) is Instance and value.cls.fields:
+    if isinstance(value, Instance) and value.cls.fields:
         value = value.attributes  # A dataclass.
     if isinstance(value, list | tuple | dict) and depth:
         items = [*(value.values() if isinstance(value, dict) else value)][: 8**depth]
@@ -362,7 +352,7 @@ def mapped(value: Any, change: Callable[[Proxy], Any]) -> Any:
         return tuple(items) if isinstance(value, tuple) else items
     if isinstance(value, dict) and tensors_in(value):
         return {key: mapped(item, change) for key, item in value.items()}
-    if type(value) is Instance and tensors_in(value):
+    if isinstance(value, Instance) and tensors_in(value):
         value = copy(value)
         value.attributes = mapped(value.attributes, change)
     return change(value) if isinstance(value, Proxy) else value

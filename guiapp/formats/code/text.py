@@ -25,6 +25,7 @@ _BACKTICKS = re.compile(r"^(\s*)`{1,3}(?=\w+[ (.=])|(?<=[^`\s])`{1,3}$")
 _NUMBER = re.compile(r" *(\d{1,6})[:.|]?( |$)")
 # Markdown takes the underscores for emphasis.
 _MANGLED_INIT = re.compile(r"(def |\)\.)(?:\*\*init\*\*|_?init_?) ?\(")
+_PRIVATE = re.compile(r"__(?<!\w__)\w*+(?<!__)")
 _PROMPT = re.compile(r"\s*(>>>|\.\.\.:?|In ?\[\d*\]:)( |$)")
 _FIRST_PROMPT = re.compile(r"\s*>>> ")
 _NOTEBOOK = re.compile(r"\s*(?:!|%%?)[a-z]|\s*Out ?\[\d*\]:")
@@ -61,7 +62,7 @@ def relabel(tree: ast.Module, label: Callable[[int], int]) -> None:
 def _tree(code: str) -> ast.Module:
     with warnings.catch_warnings(action="ignore"):
         tree = _with_methods_in_classes(ast.parse(code))
-    return _with_plain_calls(tree) if ".forward" in code else tree
+    return _with_private_names(tree) if "__" in code and _PRIVATE.search(code) else tree
 
 
 def tidy(text: str) -> list[str]:
@@ -178,21 +179,22 @@ def _with_methods_in_classes(tree: ast.Module) -> ast.Module:
             body.append(statement)
     for cls in [statement for statement in body if isinstance(statement, ast.ClassDef)]:
         inner = [s for method in cls.body if isinstance(method, ast.FunctionDef) for s in method.body if _takes_self(s)]
-        cls.body[:0] = inner
+        cls.body[:0] = [function for function in inner if not _is_used(function, cls)]
     tree.body = body
     return tree
 
 
-def _with_plain_calls(tree: ast.Module) -> ast.Module:
-    """Outside the classes, `model.forward(x)` shows which model gets which input, just as `model(x)` does."""
-    for statement in tree.body:
-        for node in () if isinstance(statement, ast.ClassDef) else ast.walk(statement):
-            if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr == "forward":
-                node.func = node.func.value
+def _with_private_names(tree: ast.Module) -> ast.Module:
+    """Python puts the name of the innermost class before a name such as `__width`."""
+    for cls in reversed([node for node in ast.walk(tree) if isinstance(node, ast.ClassDef)]):
+        for node in (part for statement in cls.body for part in ast.walk(statement)):
+            for field in () if isinstance(node, ast.keyword | ast.alias) else ("id", "attr", "name", "arg"):
+                if isinstance(name := getattr(node, field, None), str) and _PRIVATE.fullmatch(name):
+                    setattr(node, field, f"_{cls.name.lstrip('_')}{name}")
     return tree
 
 
-def _is_used(function: ast.stmt, tree: ast.Module) -> bool:
+def _is_used(function: ast.stmt, tree: ast.AST) -> bool:
     """A function that is given to a class or an object later is where its author meant it to be."""
     name = getattr(function, "name", "")
     return any(isinstance(node, ast.Name) and node.id == name for node in ast.walk(tree))

@@ -356,9 +356,9 @@ def test_options_in_a_form_that_is_not_followed_are_unknown():
         read_source(f"{UNIT}{PARSER}net = Unit(parser.parse_args(['--wid', '4']).width)", "net", SHAPE)
 
 
-def test_that_exec_changes_nothing_is_a_guess():
-    network = read_source(f"{UNIT}width = 9\nexec('width = 4')\nnet = Unit(width)", "net", SHAPE)
-    assert any("guess" in text for text in warnings(network))
+def test_what_exec_may_change_is_unknown():
+    with pytest.raises(CodeError, match="depends on what line"):
+        read_source(f"{UNIT}width = 9\nexec('width = 4')\nnet = Unit(width)", "net", SHAPE)
 
 
 def test_a_package_that_fills_its_settings_is_followed(read):
@@ -370,16 +370,30 @@ def test_a_package_that_fills_its_settings_is_followed(read):
     assert outcome(read(files, "net")) == ((1, 4, 6, 6), 112)
 
 
-@pytest.mark.parametrize(
-    "lines",
-    [
-        "class Maker(type):\n    def __call__(cls): return Unit(4)\nclass Net(Unit, metaclass=Maker): pass",
-        "class Base(Unit):\n    def __init_subclass__(cls, width): cls.width = width\nclass Net(Base, width=4): pass",
-    ],
-)
-def test_a_class_that_other_code_makes_is_refused(lines):
+def test_a_class_that_a_metaclass_makes_is_refused():
+    lines = "class Maker(type):\n    def __call__(cls): return Unit(4)\nclass Net(Unit, metaclass=Maker): pass"
     with pytest.raises(CodeError):
         read_source(f"{UNIT}{lines}", "Net()", SHAPE)
+
+
+@pytest.mark.parametrize(
+    "patch",
+    [
+        "from .settings import WIDTHS\nif True:\n    WIDTHS[0] = 4",
+        "def go():\n    from .settings import WIDTHS\n    WIDTHS.append(4)\ngo()",
+        "from .settings import WIDTHS\ndef go(them): them[0] = 4\ngo(WIDTHS)",
+        "from .settings import WIDTHS\nsame = WIDTHS\nsame[0] = 4",
+        "from .settings import narrow\nnarrow()",
+    ],
+)
+def test_such_a_change_may_be_in_a_block_or_a_function(read, patch):
+    files = {
+        "main.py": f"{UNIT}from nets.settings import WIDTHS\nnet = Unit(WIDTHS[-1])",
+        "nets/settings.py": "WIDTHS = [9]\ndef narrow(): WIDTHS[0] = 4",
+        "nets/__init__.py": "try:\n    from . import patch\nexcept ImportError:\n    pass",
+        "nets/patch.py": patch,
+    }
+    assert outcome(read(files, "net")) == ((1, 4, 6, 6), 112)
 
 
 @pytest.mark.parametrize("line", ["from . import patch", "from .more import *", "import nets.patch"])

@@ -6,6 +6,7 @@ import pytest
 
 import guiapp
 from guiapp.formats.code import read_source
+from tests.formats.code import generated
 
 FRAME = """
 import functools, itertools, torch, torch.nn as nn, torch.nn.functional as F
@@ -88,8 +89,8 @@ def test_a_descriptor_is_followed():
         "n = 0\nfor f in (lambda: i for i in range(3)): n += f()",
     ],
 )
-def test_a_generator_whose_timing_matters_is_warned_of(text):
-    assert any("generator" in message for message in warnings(read(text)))
+def test_a_generator_runs_only_as_far_as_it_is_asked(text):
+    assert_as_python(text)
 
 
 @pytest.mark.parametrize(
@@ -100,17 +101,18 @@ def test_a_generator_whose_timing_matters_is_warned_of(text):
         "c = [1, 2]\nn = 0\nfor a, b in zip(c, (v for v in c)): n += a\nc.append(1)",
     ],
 )
-def test_other_generators_are_not(text):
+def test_other_generators(text):
     assert_as_python(text)
 
 
-def test_a_second_loop_over_an_iterator_is_warned_of():
+def test_a_second_loop_over_an_iterator_is_refused():
     text = (
         "class Net(nn.Module):\n    def __init__(self):\n        super().__init__()\n"
         "        self.steps = nn.Sequential(nn.MaxPool1d(2)).children()\n    def forward(self, x):\n"
         "        for step in self.steps: x = step(x)\n        return F.relu(x)\nNet()(torch.zeros(1, 2, 8))"
     )
-    assert any("used up" in message for message in warnings(read_source(text)))
+    with pytest.raises(guiapp.LoadError, match="an iterator that an earlier call"):
+        read_source(text)
 
 
 @pytest.mark.parametrize(
@@ -142,6 +144,12 @@ def test_a_size_that_is_only_shown_is_not():
         "int((torch.tensor([h, 2]) * 0.7)[0])",
         "int((torch.tensor([90, 2]) * 0.7)[0])",
         "int((torch.from_numpy(np.array([h, 2])) * 0.7)[0])",
+        "int((np.array([h, 2], dtype=np.float32) * 0.7)[0])",
+        "int((np.array([h] * 20) * 0.7)[0])",
+        "int((np.array([h, 2]) // 0.9)[0])",
+        "int((torch.tensor([h, 2]) // 0.1)[0])",
+        "int((torch.tensor([h, 2]) % 0.1)[0] * 100)",
+        "int((torch.arange(20) * 10 / 3 * 0.3)[9])",
     ],
 )
 def test_arrays_and_tensors_round_in_their_own_precision(expression):
@@ -151,11 +159,73 @@ def test_arrays_and_tensors_round_in_their_own_precision(expression):
         assert padding(network, size) == eval(expression, names | {"h": size})
 
 
-def test_a_method_that_differs_in_numpy_is_warned_of():
-    assert any("NumPy" in message for message in warnings(read("n = len((np.array([1, 2]) + 1).repeat(2))")))
-    assert not warnings(read("n = len(torch.from_numpy(np.array([1, 2])).repeat(2))"))
+def test_an_array_has_its_own_methods():
+    assert padding(read("n = int((np.array([1, 2]) + 1).cumsum().repeat(2)[1])")) == 2
+    assert padding(read("n = int(torch.from_numpy(np.array([1, 2]) + 1).repeat(2)[1])")) == 3
+    assert padding(read("n = int(torch.tensor([2, 3]).numpy().repeat(2)[1])")) == 2
 
 
 @pytest.mark.parametrize("make", ["", "torch.from_numpy", "torch.tensor", "torch.as_tensor", "torch.Tensor"])
 def test_an_array_is_transposed_by_order_and_a_tensor_by_swapping(make):
     assert padding(read(f"n = {make}(np.zeros((2, 3))).transpose(0, 1).shape[0]")) == (3 if make else 2)
+
+
+@pytest.mark.parametrize("first", range(0, 400, 100))
+def test_generated_programs_are_right_or_unknown(first):
+    verdicts = {body: generated.verdict(body) for body in map(generated.program, range(first, first + 100))}
+    assert {body: said for body, said in verdicts.items() if said not in ("right", "unknown", None)} == {}
+    assert [*verdicts.values()].count("right") > 60
+
+
+DECORATED = """
+import library, torch
+from timm.models import register_model
+@{}
+class Net(nn.Module):
+    @{}
+    def forward(self, x):
+        return F.pad(x, (0, 3))
+"""
+
+
+@pytest.mark.parametrize(
+    "decorator",
+    [
+        "torch.no_grad()",
+        "torch.jit.export",
+        "torch.compile(mode='default')",
+        "library.MODELS.register_module()",
+        "register_model",
+        "library.add_start_docstrings('a')",
+    ],
+)
+def test_a_decorator_that_changes_no_shape_is_passed_over(decorator):
+    network = read_source(DECORATED.format(decorator, decorator), "Net()", (1, 2, 8))
+    assert (padding(network), warnings(network)) == (3, [])
+
+
+def test_what_another_decorator_wraps_is_unknown():
+    assert padding(read_source(DECORATED.format("register_model", "library.twice"), "Net()", (1, 2, 8))) is None
+    with pytest.raises(guiapp.LoadError, match=r"the decorator library\.wider is not in the text"):
+        read_source(DECORATED.format("library.wider(2)", "torch.no_grad()"), "Net()", (1, 2, 8))
+
+
+def test_the_version_of_pytorch_is_a_guess_where_it_decides():
+    assert "version" in warnings(read("n = 1 if torch.__version__ >= '2' else 2"))[0]
+    assert not warnings(read("print(torch.__version__)\nassert torch.__version__ >= '1'\nn = 1"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "sizes = [1]\nfor line in open('sizes'): sizes[0] += 1",
+        "sizes = [1]\nother = sizes\nother.append(eval('2'))",
+        "sizes = [1]\ndef grow(them): them.append(eval('2'))\ngrow(sizes)",
+        "sizes = [1]\ndef grow():\n    global sizes\n    sizes = eval('[2]')\ngrow()",
+        "sizes = [1, 2]\nimport random\nrandom.shuffle(sizes)",
+        "sizes = [1]\nfor epoch in range(3): sizes[0] += 1",
+    ],
+)
+def test_what_a_statement_that_is_not_followed_may_change_is_unknown(text):
+    with pytest.raises(guiapp.LoadError, match="does not give"):
+        read_source(f"{text}\nmodel = nn.Conv1d(2, sizes[-1], 1)")

@@ -19,7 +19,10 @@ MAX_INTEGER = 2**64
 MAX_NESTING = 100
 
 HOST_ERRORS = (TypeError, ValueError, LookupError, ArithmeticError)
-CONTAINERS = (list, tuple, dict, set, slice)
+VIEWS: tuple[type[Any], ...] = (type({}.keys()), type({}.values()), type({}.items()))
+CONTAINERS: tuple[type[Any], ...] = (list, tuple, dict, set, frozenset, slice, *VIEWS)
+SCALARS = frozenset((int, float, bool, type(None)))
+_PLAIN: tuple[type[Any], ...] = (int, float, str, range, type(None), *CONTAINERS)
 
 
 class Halt(Exception):
@@ -52,6 +55,8 @@ class Raised(Halt):
         self.message = message
         self.ancestors: tuple[str, ...] = ()
         """For a class of the program's own, the names of all that it derives from."""
+        self.value: Any = None
+        """And its instance."""
 
 
 class WrongCount(Raised):
@@ -60,7 +65,7 @@ class WrongCount(Raised):
 
 def is_plain(value: Any) -> bool:
     """Whether the host does with it just what Python would."""
-    return value is None or isinstance(value, int | float | str | list | tuple | dict | set | range | slice)
+    return isinstance(value, _PLAIN)
 
 
 def as_python_would(error: Exception, *operands: Any) -> Exception:
@@ -68,7 +73,7 @@ def as_python_would(error: Exception, *operands: Any) -> Exception:
     if isinstance(error, LoadError):
         return error
     is_about_place = isinstance(error, LookupError | ZeroDivisionError) and is_plain(operands[0] if operands else None)
-    flat = [item for each in operands for item in (_parts(each) if isinstance(each, slice) else (each,))]
+    flat = [item for each in operands for item in (parts_of(each) if isinstance(each, slice) else (each,))]
     return Raised(type(error).__name__, str(error)) if is_about_place or all(map(is_plain, flat)) else error
 
 
@@ -92,13 +97,14 @@ class Budget:
     """Time is that of this thread on a processor, so a busy machine refuses nothing more than an idle one."""
 
     def __init__(self) -> None:
-        self.line = 0
+        self.line = self.passes = 0
         self.renew()
 
     def renew(self) -> None:
         self._deadline = thread_time() + MAX_SECONDS
         self._next_look = monotonic() + MAX_SECONDS
         self._items = self.layers = 0
+        self.passes += 1
         self.spelled: list[tuple[str, Any]] = []
         """The sizes that this pass has put into text, each with its spelling."""
         self._collections: int | None = _full_collections()
@@ -146,13 +152,15 @@ class Budget:
 
     def weigh(self, value: Any) -> int:
         """The size of a value with its shared parts written out: what hashing, comparing or printing it costs."""
+        if type(value) in (tuple, list) and len(value) < 100 and SCALARS.issuperset(map(type, value)):
+            return len(value) + 1
         weight, level = 0, [value]
         for _ in range(MAX_NESTING):
             deeper: list[Any] = []
             for item in level:
                 weight += 1 + (len(item) if type(item) is str else 0)
                 if isinstance(item, CONTAINERS):
-                    deeper += _parts(item)
+                    deeper += parts_of(item)
                 if weight + len(deeper) > MAX_ITEMS:
                     raise self.refuse("the code needs more memory than the limit allows.")
             if not deeper:
@@ -162,7 +170,7 @@ class Budget:
         raise self.refuse(f"a value is nested more than {MAX_NESTING} deep.")
 
 
-def _parts(container: Any) -> Iterable[Any]:
+def parts_of(container: Any) -> Iterable[Any]:
     if isinstance(container, slice):
         return container.start, container.stop, container.step
     return (*container, *container.values()) if isinstance(container, dict) else container

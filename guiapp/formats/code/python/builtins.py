@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import ast
 import builtins
+from collections import OrderedDict, defaultdict
 from collections.abc import Callable
 from functools import partial, reduce
 from typing import TYPE_CHECKING, Any
 
 from guiapp.formats.builder.symbolic import SymInt, value_of
 from guiapp.formats.code.python.budget import CannotFollow, Raised, is_plain
-from guiapp.formats.code.python.data import attribute_of, binary, formatted, pairs
+from guiapp.formats.code.python.data import attribute_of, binary, pairs, refuse_unknown
+from guiapp.formats.code.python.scopes import Function
+from guiapp.formats.code.python.strings import formatted
 from guiapp.formats.code.python.values import (
     MISSING,
     ArrayLike,
@@ -21,6 +24,8 @@ from guiapp.formats.code.python.values import (
     Stream,
     Super,
     Unknown,
+    View,
+    defines,
     host_class,
     nothing,
 )
@@ -43,6 +48,9 @@ class ExceptionObject(Object):
         self.kind = kind
         self.message = message
 
+    def __repr__(self) -> str:
+        return self.kind
+
     def __call__(self, *args: Any) -> ExceptionObject:
         return ExceptionObject(self.kind, " ".join(map(str, args)))
 
@@ -57,6 +65,8 @@ class Type(Object):
         self.name = name
         self.make = make
         self.holds = holds
+        self.is_abstract = make is nothing
+        self.members: dict[str, Any] = {}
         self.as_base: Class | None = None
         """What a class that derives from it inherits."""
 
@@ -66,6 +76,8 @@ class Type(Object):
     def attribute(self, name: str) -> Any:
         if self.name == "object" and name in ("__init__", "__setattr__", "__getattribute__"):
             return lambda instance, *args: instance.cls.from_object(name)(instance, *args)
+        if name in self.members:
+            return self.members[name]
         if self.as_base and (member := self.as_base.find(name)) is not MISSING:
             return member
         return self.name if name == "__name__" else super().attribute(name)
@@ -85,22 +97,38 @@ class Type(Object):
     def __or__(self, other: Any) -> tuple[Any, ...]:
         return self, other
 
+    __ror__ = __or__
+
 
 def is_instance(value: Any, kind: Any) -> Any:
     """True, False or an Unknown."""
     if isinstance(kind, tuple):
         answers = [is_instance(value, option) for option in kind]
         return any(each is True for each in answers) or next((each for each in answers if each is not False), False)
-    if isinstance(kind, Unknown) and isinstance(value, Instance):
-        return any(each.name == kind.path for each in value.cls.order)
+    if kind is None:
+        return value is None  # As in `int | None`.
     if isinstance(kind, Unknown):
+        if isinstance(value, Instance) and any(each.name == kind.path for each in value.cls.order):
+            return True
+        if kind.path in ("numpy.ndarray", "numpy.generic") and isinstance(value, ArrayLike):
+            return kind.path == "numpy.ndarray" and getattr(value, "is_array", False)
         is_abstract = kind.path.startswith(("collections.", "typing.", "numbers.", "numpy.", "types."))
-        return kind if isinstance(value, Unknown) or (is_abstract and value is not None) else False
+        is_open = is_abstract and value is not None and not (kind.path == "numpy.ndarray" and is_plain(value))
+        return kind if isinstance(value, Unknown) or is_open else False
     if isinstance(value, Unknown):
         return value
     if isinstance(kind, Class):
         return isinstance(value, Instance) and kind in value.cls.order
-    return isinstance(kind, Type) and (kind.holds(value) or bool(kind.as_base and is_instance(value, kind.as_base)))
+    if isinstance(kind, ExceptionObject):
+        names = [each.name for each in value.cls.order] if isinstance(value, Instance) else [getattr(value, "kind", "")]
+        return any(kind.kind in EXCEPTIONS.get(name, ()) for name in names)
+    if not isinstance(kind, Type):
+        raise CannotFollow("isinstance with this as its type is not followed.")
+    if kind.name == "Tensor" and getattr(value, "is_array", False):
+        return False
+    if isinstance(value, Instance) and any(each.name == kind.name and each.is_foreign for each in value.cls.order):
+        return True
+    return kind.holds(value) or bool(kind.as_base and is_instance(value, kind.as_base))
 
 
 def extreme(kind: str, values: list[Any]) -> Any:
@@ -108,7 +136,7 @@ def extreme(kind: str, values: list[Any]) -> Any:
         for one, other in ((best, value), (value, best)):
             if isinstance(one, Unknown):
                 return one
-            if isinstance(one, SymInt):
+            if isinstance(one, SymInt) and isinstance(other, int | float | SymInt):
                 return one.extreme(other, kind)
         return max(best, value) if kind == "max" else min(best, value)
 
@@ -125,12 +153,30 @@ def _types(machine: Machine) -> dict[str, Type]:
         if base is not None:
             return machine.budget.number(int(value, base))
         value = value.single() if isinstance(value, ArrayLike) else value
+        value = value.special("__int__") if defines(value, "__int__") else value
         machine.made_whole(value)
         return value.rounded("trunc") if isinstance(value, SymInt) else machine.budget.number(int(value))
 
-    def make_set(values: Any = ()) -> set[Any]:
-        machine.budget.weigh(members := machine.items(values))
-        return set(members)
+    def members(values: Any) -> list[Any]:
+        machine.budget.weigh(listed := machine.items(values))
+        refuse_unknown(listed)
+        return listed
+
+    def mapping(kind: Callable[..., Any]) -> Callable[..., Any]:
+        return lambda source=(), /, **more: kind(pairs(machine, source) | more)
+
+    def with_default(factory: Any = None, source: Any = (), /, **more: Any) -> Any:
+        make = None if factory is None else lambda: machine.call(factory, [], {})
+        return defaultdict(make, pairs(machine, source) | more)
+
+    def type_of(value: Any) -> Any:
+        if isinstance(value, ArrayLike):
+            return value.kind()
+        if isinstance(value, Instance) or getattr(value, "maker", None):
+            return value.cls if isinstance(value, Instance) else value.maker
+        if not isinstance(value, Class | Type | SymInt) and not (is_plain(value) and type(value).__name__ in named):
+            return Unknown(machine, "types.type()")
+        return named["type"] if isinstance(value, Class | Type) else named[type(value_of(value)).__name__]
 
     def is_float(value: Any) -> bool:
         return isinstance(value_of(value), float)
@@ -142,40 +188,56 @@ def _types(machine: Machine) -> dict[str, Type]:
         Type("bool", bool, of(bool)),
         Type("int", whole, lambda v: isinstance(v, int) or (isinstance(v, SymInt) and v.is_whole())),
         Type("float", lambda value=0.0: value if isinstance(value, SymInt) else float(value), is_float),
-        Type("str", lambda value="": formatted(machine.budget, value), of(str)),
-        Type("list", lambda values=(): machine.items(values), of(list)),
+        Type("str", lambda value="": formatted(machine, value, "", "s"), of(str)),
+        Type("list", lambda values=(): machine.items(values), lambda v: isinstance(v, list) and type(v) is not View),
         Type("tuple", lambda values=(): tuple(machine.items(values)), of(tuple)),
-        Type("set", make_set, of(set)),
-        Type("dict", lambda source=(), /, **more: pairs(machine, source) | more, of(dict)),
+        Type("set", lambda values=(): set(members(values)), of(set)),
+        Type("frozenset", lambda values=(): frozenset(members(values)), of(frozenset)),
+        Type("dict", mapping(dict), of(dict)),
+        Type("OrderedDict", mapping(OrderedDict), of(OrderedDict)),
+        Type("defaultdict", with_default, of(defaultdict)),
+        Type("NoneType", nothing, of(type(None))),
+        Type("type", type_of, lambda value: isinstance(value, Class | Type)),
         Type("range", range, of(range)),
         Type("slice", slice, of(slice)),
         Type("object", Object, of(object)),
     ]
-    return {kind.name: kind for kind in types}
+    named = {kind.name: kind for kind in types}
+    named["dict"].members["fromkeys"] = lambda keys, value=None: dict.fromkeys(members(keys), value)
+    return named
 
 
 def builtins_for(machine: Machine) -> dict[str, Any]:
-    items, budget, types = machine.items, machine.budget, _types(machine)
+    items, walk, budget, types = machine.items, machine.walk, machine.budget, _types(machine)
 
-    def type_of(value: Any) -> Any:
-        if isinstance(value, Unknown):
-            return value
-        if isinstance(value, ArrayLike):
-            return machine.environment.resolve("torch.Tensor")
-        return value.cls if isinstance(value, Instance) else next(t for t in types.values() if t.holds(value))
-
-    def get_attribute(owner: Any, name: str, default: Any = MISSING) -> Any:
-        try:
+    def get_attribute(owner: Any, name: Any, default: Any = MISSING) -> Any:
+        if isinstance(name, Unknown):
+            return Unknown(machine, "getattr()")
+        if default is MISSING:
             return attribute_of(machine, owner, name)
-        except Raised as raised:
-            if default is MISSING or raised.kind != "AttributeError":
-                raise
-            return default
+        found = machine.unless("AttributeError", lambda: attribute_of(machine, owner, name))
+        return default if found is MISSING else found
+
+    def delete_attribute(owner: Any, name: str) -> None:
+        if isinstance(owner, Class):
+            del owner.members[name]
+        elif not isinstance(owner, Unknown):
+            attribute_of(machine, owner, "__delattr__")(name)
+
+    def is_subclass(cls: Any, kind: Any) -> Any:
+        if isinstance(cls, Class):
+            return is_instance(Instance(cls), kind)
+        return cls if isinstance(cls, Unknown) else cls is kind or Unknown(machine, "issubclass()")
+
+    def hashed(value: Any) -> Any:
+        budget.weigh(value)
+        refuse_unknown(value)
+        return hash(value)
 
     def has_attribute(owner: Any, name: str) -> Any:
         """Whether a library has a name is known only if there is a stand-in for it."""
-        if is_plain(owner) and hasattr(owner, name):
-            return True
+        if is_plain(owner) and isinstance(name, str) and (hasattr(owner, name) or name.startswith("__")):
+            return hasattr(owner, name)
         if isinstance(owner, Instance) and name in owner.attributes:
             return True
         found = get_attribute(owner, name, absent)
@@ -185,6 +247,7 @@ def builtins_for(machine: Machine) -> dict[str, Any]:
     def ordered(values: Any, key: Any = None, reverse: bool = False) -> list[Any]:
         entries = items(values)
         budget.weigh(keys := [machine.call(key, [entry], {}) for entry in entries] if key else entries)
+        refuse_unknown(keys)
         return [entries[index] for index in sorted(range(len(keys)), key=keys.__getitem__, reverse=bool(reverse))]
 
     def best(kind: str, *values: Any, key: Any = None, default: Any = MISSING) -> Any:
@@ -201,78 +264,89 @@ def builtins_for(machine: Machine) -> dict[str, Any]:
             if digits is None:
                 return value.rounded("round")
             value = value.fixed()
-        return round(value) if digits is None else round(value, max(-20, min(digits, 20)))
+        return round(value) if digits is None else round(value, max(-400, min(digits, 400)))
 
-    def take(iterator: list[Any], default: Any = MISSING) -> Any:
+    def take(iterator: Any, default: Any = MISSING) -> Any:
         if isinstance(iterator, Unknown):
             return iterator
         if isinstance(iterator, Stream):
-            iterator.resume(not iterator)
-        if not iterator and default is MISSING:
+            item = next(walk(iterator), MISSING)
+        else:
+            item = machine.unless("StopIteration", lambda: iterator.special("__next__"))
+        if item is MISSING and default is MISSING:
             raise Raised("StopIteration")
-        return iterator.pop(0) if iterator else default
+        return default if item is MISSING else item
 
     def length(value: Any) -> Any:
         if isinstance(value, ArrayLike):
             return machine.subscript(value.attribute("shape"), 0)
-        return value if isinstance(value, Unknown) else len(value)
+        if isinstance(value, Instance):
+            return value.special("__len__")
+        return value if isinstance(value, Unknown) else len(items(value) if isinstance(value, Class) else value)
 
-    def zipped(*sources: Any, strict: bool = False) -> list[Any]:
-        walks = [each.drained() if isinstance(each, Stream) else items(each) for each in sources]
-        rows = Stream(zip(*walks, strict=strict))
-        for source in sources:
-            if isinstance(source, Stream) and not source:
-                source.resume(True)
-        return rows
+    def backwards(values: Any) -> Any:
+        if defines(values, "__reversed__"):
+            return values.special("__reversed__")
+        if isinstance(values, Instance) and isinstance(values.cls.find("__getitem__"), Function):
+            return Stream(values[index] for index in reversed(range(len(values))))
+        return Stream(reversed(values if type(values) in (list, range) else items(values)))
 
-    def watched(function: Callable[..., Any]) -> Callable[..., Stream]:
-        return lambda *args, **kwargs: machine.watches.run(partial(function, *args, **kwargs))
+    def mapped(function: Any, *sources: Any) -> Stream:
+        return Stream(machine.call(function, list(row), {}) for row in zip(*map(walk, sources), strict=False))
+
+    def kept(test: Any, values: Any) -> Stream:
+        return Stream(v for v in walk(Stream(walk(values))) if machine.call(bool if test is None else test, [v], {}))
+
+    def absolute(value: Any) -> Any:
+        if isinstance(value, Instance):
+            return value.special("__abs__")
+        return value if isinstance(value, Unknown) else abs(value)
 
     absent = Object()
     identities: dict[int, tuple[int, Any]] = {}
     functions: dict[str, Any] = {
         "__name__": "__main__",
-        "abs": lambda value: value if isinstance(value, Unknown) else abs(value),
-        "all": lambda values: all(items(values)),
-        "any": lambda values: any(items(values)),
+        "abs": absolute,
+        "NotImplemented": NotImplemented,
+        "Ellipsis": ...,
+        "hash": hashed,
+        "all": lambda values: all(walk(Stream(walk(values)))),
+        "any": lambda values: any(walk(Stream(walk(values)))),
         "callable": lambda value: (
             value.cls.find("__call__") is not MISSING if isinstance(value, Instance) else callable(value)
         ),
         "dir": lambda owner: host_class(machine, "dir", [], __contains__=lambda _, name: has_attribute(owner, name))(),
-        "delattr": lambda owner, name: owner.attribute("__delattr__")(name),
-        "format": partial(formatted, budget),
-        "frozenset": types["set"],
+        "delattr": delete_attribute,
+        "format": lambda value, specification="": formatted(machine, value, specification),
         "id": lambda value: identities.setdefault(id(value), (len(identities), value))[0],
         "chr": chr,
-        "divmod": lambda a, b: (binary(budget, ast.FloorDiv, a, b), binary(budget, ast.Mod, a, b)),
-        "enumerate": lambda values, start=0: Stream(enumerate(items(values), start)),
-        "filter": lambda test, values: Stream(v for v in items(values) if machine.call(test or bool, [v], {})),
+        "divmod": lambda a, b: (binary(machine, ast.FloorDiv, a, b), binary(machine, ast.Mod, a, b)),
+        "enumerate": lambda values, start=0: Stream(enumerate(walk(values), start)),
+        "filter": kept,
         "getattr": get_attribute,
         "hasattr": has_attribute,
         "isinstance": is_instance,
-        "issubclass": lambda cls, kind: isinstance(cls, Class) and is_instance(Instance(cls), kind),
-        "iter": lambda values: values if isinstance(values, Unknown | Stream) else Stream(items(values)),
+        "issubclass": is_subclass,
+        "iter": lambda values: values if isinstance(values, Unknown | Stream) else Stream(walk(values)),
         "len": length,
-        "map": lambda function, *sources: Stream(machine.call(function, list(row), {}) for row in zipped(*sources)),
+        "map": mapped,
         "max": partial(best, "max"),
         "min": partial(best, "min"),
         "next": take,
         "ord": ord,
-        "pow": partial(binary, budget, ast.Pow),
+        "pow": partial(binary, machine, ast.Pow),
         "print": nothing,
-        "repr": types["str"],
+        "repr": lambda value: formatted(machine, value, "", "r"),
         "xrange": types["range"],
-        "reversed": lambda values: Stream(items(values)[::-1]),
+        "reversed": backwards,
         "round": rounded,
         "setattr": machine.set_attribute,
         "sorted": ordered,
-        "sum": lambda values, start=0: reduce(partial(binary, budget, ast.Add), items(values), start),
+        "sum": lambda values, start=0: reduce(partial(binary, machine, ast.Add), items(values), start),
         "super": Super,
-        "type": type_of,
         "vars": lambda owner: attribute_of(machine, owner, "__dict__"),
-        "zip": zipped,
+        "zip": lambda *sources, strict=False: Stream(zip(*map(walk, sources), strict=strict)),
     }
-    functions |= {name: watched(functions[name]) for name in ("enumerate", "filter", "map", "zip")}
     functions |= {name: partial(Decorated, name) for name in ("property", "staticmethod", "classmethod")}
     functions |= {name: partial(_refuse, name) for name in ("open", "__import__", "exec", "eval", "compile")}
     return functions | types | {name: ExceptionObject(name) for name in EXCEPTIONS}

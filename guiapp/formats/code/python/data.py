@@ -5,17 +5,16 @@ from __future__ import annotations
 import ast
 import operator
 import re
-from collections import Counter, OrderedDict, deque, namedtuple
+from collections import OrderedDict, defaultdict, namedtuple
 from collections.abc import Callable
 from functools import partial
 from math import prod
-from string import Formatter
-from types import GeneratorType, SimpleNamespace
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from guiapp.formats.builder.symbolic import SymInt, value_of
+from guiapp.formats.builder.symbolic import SymInt
 from guiapp.formats.code.python.budget import (
     CONTAINERS,
     HOST_ERRORS,
@@ -24,15 +23,16 @@ from guiapp.formats.code.python.budget import (
     Raised,
     as_python_would,
     is_plain,
+    parts_of,
 )
+from guiapp.formats.code.python.strings import joined, rely_on_text, with_fields, with_percent
 from guiapp.formats.code.python.values import (
-    MISSING,
     ArrayLike,
     Instance,
     NamedItems,
     Object,
     Unknown,
-    View,
+    defines,
     named_tuple,
 )
 
@@ -47,56 +47,97 @@ OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
     ast.Not: operator.not_, ast.Eq: operator.eq, ast.NotEq: operator.ne, ast.Lt: operator.lt, ast.LtE: operator.le,
     ast.Gt: operator.gt, ast.GtE: operator.ge, ast.Is: operator.is_, ast.IsNot: operator.is_not,
 }  # fmt: skip
+# What a library defines is nothing that the program has made.
+_OF_LIBRARY = re.compile(r"(torch|keras|tensorflow|numpy|inspect|typing|dataclasses)\.[\w.]+")
 _SEQUENCES = (list, tuple, str)
+_OF_DICT = "get items keys values pop update setdefault copy clear popitem"
+_OF_SETS = "union intersection difference symmetric_difference issubset issuperset isdisjoint"
+_FILLING = ("extend", "update", "difference_update", "intersection_update", *_OF_SETS.split())
+_SEARCHING = ("get", "pop", "setdefault", "index", "count", "remove", "discard")
 _METHODS: dict[type, str] = {
     list: "append extend insert pop remove reverse sort index count copy clear",
     tuple: "index count",
-    dict: "get items keys values pop update setdefault copy clear popitem",
-    set: "add discard remove union intersection difference issubset issuperset copy",
+    range: "index count",
+    dict: _OF_DICT,
+    defaultdict: _OF_DICT,
+    OrderedDict: f"{_OF_DICT} move_to_end",
+    frozenset: f"{_OF_SETS} copy",
+    set: f"{_OF_SETS} copy add discard remove clear update difference_update intersection_update",
     str: "rpartition splitlines islower isupper isnumeric isdecimal isalnum casefold "
     "lower upper strip lstrip rstrip split rsplit startswith endswith find count isdigit isalpha capitalize "
-    "title partition index rfind removeprefix removesuffix",
+    "title partition index rfind removeprefix removesuffix rindex swapcase isspace isidentifier",
     float: "is_integer",
     int: "bit_length",
 }
 # Plain data also stands for NumPy's values, for other containers, and for devices and element types.
 _STANDS_FOR: dict[type, tuple[Any, ...]] = {
-    list: (np.ndarray, GeneratorType, set, deque),
     tuple: (namedtuple("Fields", "")(),),
-    dict: (OrderedDict, Counter),
     int: (np.int64,),
     float: (np.float64,),
     str: (SimpleNamespace(type=0, is_floating_point=0, is_complex=0, itemsize=0, decode=0),),
 }
 
 
-def binary(budget: Budget, sign: type[ast.AST], left: Any, right: Any) -> Any:
-    for operand in (left, right):
-        if isinstance(operand, Unknown):
-            return operand.machine.environment.combine_unknown(operand, sign, (left, right))
-    if type(left) is Instance or type(right) is Instance:
+def unknown_in(value: Any) -> Unknown | None:
+    """The value has been weighed."""
+    if isinstance(value, CONTAINERS):
+        return next((found for part in parts_of(value) if (found := unknown_in(part)) is not None), None)
+    return value if isinstance(value, Unknown) else None
+
+
+def refuse_unknown(value: Any) -> None:
+    """For what the host would compare, and find to differ from everything."""
+    if (unknown := unknown_in(value)) is not None:
+        unknown.needed()
+
+
+def unary(sign: type[ast.AST], operand: Any) -> Any:
+    if isinstance(operand, Instance) and sign is not ast.Not:
+        return operand.special(f"__{OPERATORS[sign].__name__}__")
+    return operand if isinstance(operand, Unknown) else OPERATORS[sign](operand)
+
+
+def binary(machine: Machine, sign: type[ast.AST], left: Any, right: Any) -> Any:
+    if isinstance(left, Object) or isinstance(right, Object):
+        for operand in (left, right):
+            if isinstance(operand, Unknown):
+                return machine.environment.combine_unknown(operand, sign, (left, right))
         name = OPERATORS[sign].__name__.strip("_")
         for owner, method, other in ((left, f"__{name}__", right), (right, f"__r{name}__", left)):
-            if type(owner) is Instance and owner.cls.find(method) is not MISSING:
-                return owner.special(method, other)
+            if defines(owner, method) and (result := owner.special(method, other)) is not NotImplemented:
+                return result
     try:
-        return _on_data(budget, sign, left, right)
+        return _on_data(machine, sign, left, right)
     except HOST_ERRORS as error:
         raise as_python_would(error, left, right) from None
 
 
-def _on_data(budget: Budget, sign: type[ast.AST], left: Any, right: Any) -> Any:
-    if isinstance(left, ArrayLike):
+def in_place(machine: Machine, sign: type[ast.AST], left: Any, right: Any) -> Any:
+    """What `+=` and its like give, for anything but a tensor."""
+    method = f"__i{OPERATORS[sign].__name__.strip('_')}__"
+    if defines(left, method) and (result := left.special(method, right)) is not NotImplemented:
+        return result
+    if (isinstance(left, list) and sign is ast.Add) or (isinstance(left, dict) and sign is ast.BitOr):
+        attribute_of(machine, left, "extend" if sign is ast.Add else "update")(right)
+        return left
+    result = binary(machine, sign, left, right)
+    if isinstance(left, list | set) and isinstance(result, list | set):
+        return getattr(operator, method)(left, right)
+    return result
+
+
+def _on_data(machine: Machine, sign: type[ast.AST], left: Any, right: Any) -> Any:
+    budget = machine.budget
+    if sign is ast.Mod and isinstance(left, str):
+        return with_percent(machine, left, right)
+    if isinstance(left, ArrayLike) or getattr(right, "is_array", False):
         return OPERATORS[sign](left, right)
     if isinstance(left, _SEQUENCES) or isinstance(right, _SEQUENCES):
-        if sign is ast.Mod and isinstance(left, str):
-            _check_format(budget, left, right)
-            _spell(budget, "", (right,))
-        elif sign is ast.Mult:
+        if sign is ast.Mult:
             sequence, times = (left, right) if isinstance(left, _SEQUENCES) else (right, left)
             budget.allocate(len(sequence) * operator.index(times))
             return sequence * operator.index(times)
-        elif isinstance(left, _SEQUENCES) and isinstance(right, _SEQUENCES):
+        if isinstance(left, _SEQUENCES) and isinstance(right, _SEQUENCES):
             budget.allocate(len(left) + len(right))
     elif isinstance(left, CONTAINERS):
         budget.allocate(budget.weigh((left, right)))
@@ -107,124 +148,106 @@ def _on_data(budget: Budget, sign: type[ast.AST], left: Any, right: Any) -> Any:
 
 def compare(machine: Machine, sign: type[ast.AST], left: Any, right: Any) -> Any:
     if sign in (ast.Is, ast.IsNot):
-        return OPERATORS[sign](left, right)
+        same = _identical(machine, left, right)
+        return same if isinstance(same, Unknown) else same == (sign is ast.Is)
     rely_on_text(machine.budget, left, right)
-    for operand in (left, right):
-        if isinstance(operand, Unknown):
-            return operand
+    is_search = sign in (ast.In, ast.NotIn)
+    for operand in (left, tuple(right) if is_search and isinstance(right, dict) else right):
         if isinstance(operand, CONTAINERS):
             machine.budget.weigh(operand)
-    if sign in (ast.Eq, ast.NotEq) and type(left) is Instance and left.cls.find("__eq__") is not MISSING:
+        if (unknown := unknown_in(operand)) is not None:
+            return unknown
+    if is_search:
+        return _contains(machine, right, left) == (sign is ast.In)
+    if sign in (ast.Eq, ast.NotEq) and type(left) is Instance and defines(left, "__eq__"):
         return bool(left.special("__eq__", right)) == (sign is ast.Eq)
-    if sign in (ast.In, ast.NotIn) and type(right) is Instance and right.cls.find("__contains__") is not MISSING:
-        return bool(right.special("__contains__", left)) == (sign is ast.In)
-    if sign in (ast.In, ast.NotIn):
-        return (left in (right if isinstance(right, str | dict | set) else machine.items(right))) == (sign is ast.In)
     try:
         return OPERATORS[sign](left, right)
     except HOST_ERRORS as error:
         raise as_python_would(error, left, right) from None
 
 
-def _check_format(budget: Budget, template: str, values: Any) -> None:
-    if re.search(r"[%:][^%{}\sa-zA-Z]*(\*|\d{3})", template) and re.search(r"[%{]", template):
-        raise CannotFollow("a format this wide is not followed.")
-    budget.allocate(len(template) + (template.count("%") + template.count("{")) * (budget.weigh(values) + 100))
+def _identical(machine: Machine, left: Any, right: Any) -> Any:
+    if isinstance(left, Unknown) and isinstance(right, Unknown) and left.path == right.path and "()" not in left.path:
+        return True
+    for one, other in ((left, right), (right, left)) if left is not right else ():
+        if isinstance(one, Unknown) and other is None:
+            machine.environment.takes_as_given(one)
+        elif isinstance(one, Unknown) and (isinstance(other, bool) or not _OF_LIBRARY.fullmatch(one.path)):
+            return one
+    return left is right
 
 
-def formatted(budget: Budget, value: Any, specification: str = "") -> str:
-    if re.search(r"\d{3}", specification):
-        raise CannotFollow("a format this wide is not followed.")
-    budget.allocate(budget.weigh(value))
-    text = str(value) if isinstance(value, Object) else format(value_of(value), specification)
-    _spell(budget, text, value)
-    return text
-
-
-def _spell(budget: Budget, text: str, value: Any) -> None:
-    if isinstance(value, SymInt):
-        budget.spelled.append((text, value))
-    elif isinstance(value, list | tuple | dict):
-        for item in value.values() if isinstance(value, dict) else value:
-            _spell(budget, str(item) if isinstance(item, SymInt) else "", item)
-
-
-def rely_on_text(budget: Budget, *values: Any) -> None:
-    """A size that is spelled in one of these may now decide something, so it needs a guard."""
-    for value in values if budget.spelled else ():
-        if isinstance(value, str):
-            for text, size in budget.spelled:
-                if text in value:
-                    size.fixed()
-            budget.spelled = [entry for entry in budget.spelled if entry[0] not in value]
-        elif isinstance(value, list | tuple):
-            rely_on_text(budget, *(item for item in value if isinstance(item, str)))
-
-
-def _format(budget: Budget, template: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
-    """`str.format`, whose own fields could reach the host's attributes."""
-    parts, automatic = [], iter(args)
-    for text, field, specification, _ in Formatter().parse(template):
-        parts.append(text)
-        if field is not None:
-            value = kwargs[field] if field and not field.isdigit() else args[int(field)] if field else next(automatic)
-            parts.append(formatted(budget, value, specification or ""))
-    return _join(budget, "", parts)
-
-
-def _join(budget: Budget, separator: str, parts: list[Any]) -> str:
-    budget.allocate(sum(len(part) + len(separator) for part in parts))
-    return separator.join(parts)
+def _contains(machine: Machine, container: Any, item: Any) -> bool:
+    if defines(container, "__contains__"):
+        return bool(container.special("__contains__", item))
+    if isinstance(container, str | dict | set | list | tuple):
+        return item in container
+    for each in machine.walk(container):
+        machine.budget.tick()
+        if each is item or compare(machine, ast.Eq, each, item):
+            return True
+    return False
 
 
 def attribute_of(machine: Machine, value: Any, name: str) -> Any:
     """An attribute of anything. Of plain data, only the listed methods exist."""
-    if name in ("astype", "item") and isinstance(value, int | float | SymInt):
-        return _numpy_method(machine, value, name)
     if isinstance(value, Object):
         return value.attribute(name)
+    if name in ("astype", "item") and isinstance(value, int | float | SymInt):
+        # NumPy's functions give plain numbers here.
+        return machine.environment.resolve("numpy.array")(value).attribute(name)
     budget = machine.budget
+    if isinstance(value, range | slice) and name in ("start", "stop", "step"):
+        return getattr(value, name)
+    if name == "is_integer" or (name == "bit_length" and isinstance(value, SymInt)):
+        value = value.fixed() if isinstance(value, SymInt) else value
+        machine.made_whole(value)
     if name == "__name__" and isinstance(value, partial) and hasattr(value, name):
         return getattr(value, name)
     if name == "type" and value == "cpu":
         return value
-    if name == "tolist" and isinstance(value, list):
-        return value.copy
     if isinstance(value, NamedItems) and name in value.names:
         return value[value.names.index(name)]
     if isinstance(value, NamedItems) and name in ("_fields", "_asdict", "_replace"):
         fields = dict(zip(value.names, value, strict=True))
-        return {"_asdict": fields.copy, "_replace": lambda **new: named_tuple(**fields | new)}.get(name, value.names)
+        return {"_asdict": fields.copy, "_replace": lambda **new: (value.maker or named_tuple)(**fields | new)}.get(
+            name, value.names
+        )
     if isinstance(value, str) and name in ("format", "join", "replace"):
         return {
-            "format": lambda *args, **kwargs: _format(budget, value, args, kwargs),
-            "join": lambda parts: _join(budget, value, machine.items(parts)),
-            "replace": lambda old, new, count=-1: _join(budget, new, value.split(old, count)),
+            "format": lambda *args, **kwargs: with_fields(machine, value, args, kwargs),
+            "join": lambda parts: joined(machine, value, machine.items(parts)),
+            "replace": lambda old, new, count=-1: joined(machine, new, value.split(old, count)),
         }[name]
     if isinstance(value, tuple) and name in ("numel", "as_list", "rank", "ndims"):
         # Shapes are tuples here.
         methods = {"numel": lambda: _product(budget, value), "as_list": lambda: machine.items(value)}
         return methods.get(name, len(value))
     if isinstance(value, str) and name in ("zfill", "ljust", "rjust", "center"):
-        return lambda width, *fill: getattr(value, name)(min(width, 1000), *fill)
-    kind = list if isinstance(value, View) else tuple if isinstance(value, tuple) else type(value)
+        return partial(_padded, budget, getattr(value, name))
+    kind = tuple if isinstance(value, tuple) else type(value)
     if name not in _METHODS.get(kind, "").split():
-        if not is_plain(value) or any(hasattr(each, name) for each in (kind, *_STANDS_FOR.get(kind, ()))):
+        if (
+            not is_plain(value)
+            or isinstance(value, NamedItems)
+            or any(hasattr(each, name) for each in (kind, *_STANDS_FOR.get(kind, ())))
+        ):
             raise CannotFollow(
                 f"the attribute {name} of {kind.__name__ if is_plain(value) else 'this'} is not followed."
             )
         raise Raised("AttributeError", f"{kind.__name__} has no attribute '{name}'")
 
     def method(*args: Any, **kwargs: Any) -> Any:
-        if isinstance(value, str) or name in ("get", "pop", "setdefault", "index", "count"):
+        if isinstance(value, str) or name in _SEARCHING:
             rely_on_text(budget, value, *args)
-        if name in ("extend", "union", "intersection", "difference", "issubset", "issuperset"):
-            args = tuple(map(machine.items, args))
-        if name == "update" and isinstance(value, dict):
-            args = tuple(pairs(machine, argument) for argument in args)
-        if name in ("extend", "update", "union"):
+        if name in _FILLING:
+            args = tuple(map(partial(pairs, machine) if isinstance(value, dict) else machine.items, args))
             budget.allocate(sum(map(len, args)), len(value))
         budget.weigh((args, value) if name == "sort" else args)
+        if name in _SEARCHING and not isinstance(value, str) and (name != "pop" or isinstance(value, dict)):
+            budget.weigh(searched := (*args[:1], *value))
+            refuse_unknown(searched)
         if name == "sort":
             value[:] = machine.builtins["sorted"](value, **kwargs)
             return None
@@ -232,8 +255,6 @@ def attribute_of(machine: Machine, value: Any, name: str) -> Any:
             result = getattr(value, name)(*args, **kwargs)
         except HOST_ERRORS as error:
             raise as_python_would(error, value, *args) from None
-        if name in ("items", "keys", "values"):
-            result = View(getattr(value, name))
         if isinstance(result, list | dict | set | str) and name not in ("get", "pop", "setdefault"):
             budget.allocate(len(result))
         return result
@@ -241,16 +262,20 @@ def attribute_of(machine: Machine, value: Any, name: str) -> Any:
     return method
 
 
-def _numpy_method(machine: Machine, number: Any, name: str) -> Callable[..., Any]:
-    """NumPy's functions give plain numbers here."""
-    return lambda kind=None: machine.builtins["int"](number) if name == "astype" and "int" in str(kind) else number
+def _padded(budget: Budget, pad: Callable[..., str], width: Any, *fill: Any) -> str:
+    budget.allocate(operator.index(width))
+    return pad(width, *fill)
 
 
 def pairs(machine: Machine, source: Any) -> dict[Any, Any]:
-    if isinstance(source, Instance) and source.cls.find("keys") is not MISSING:
+    if isinstance(source, dict):
+        machine.budget.allocate(len(source))
+        return dict(source)
+    if defines(source, "keys"):
         source = [(key, source[key]) for key in machine.items(source.special("keys"))]
-    entries = [machine.items(entry) for entry in machine.items(source.items() if type(source) is dict else source)]
-    machine.budget.weigh([entry[:1] for entry in entries])
+    entries = [machine.items(entry) for entry in machine.items(source)]
+    machine.budget.weigh(keys := [entry[:1] for entry in entries])
+    refuse_unknown(keys)
     return dict(entries)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
+from itertools import islice
 from types import BuiltinFunctionType
 from typing import TYPE_CHECKING, Any, cast
 
@@ -13,6 +14,7 @@ from guiapp.formats.builder.tracer import file_of
 from guiapp.formats.code.python.budget import (
     CONTAINERS,
     HOST_ERRORS,
+    MAX_ITEMS,
     Budget,
     CannotFollow,
     Raised,
@@ -20,16 +22,25 @@ from guiapp.formats.code.python.budget import (
     as_python_would,
     is_plain,
 )
-from guiapp.formats.code.python.data import OPERATORS, attribute_of, binary, compare, formatted, rely_on_text
-from guiapp.formats.code.python.generators import Watches
+from guiapp.formats.code.python.data import attribute_of, binary, compare, pairs, refuse_unknown, unary, unknown_in
 from guiapp.formats.code.python.scopes import Function, Scope
 from guiapp.formats.code.python.spans import Span, Spans
-from guiapp.formats.code.python.values import BY_NAME, Class, Instance, Object, Stream, Super, Unknown
+from guiapp.formats.code.python.strings import formatted, joined, rely_on_text
+from guiapp.formats.code.python.values import (
+    BY_NAME,
+    MISSING,
+    Class,
+    Object,
+    Stream,
+    Super,
+    Unknown,
+)
 
 if TYPE_CHECKING:
     from guiapp.formats.code.python.machine import Environment, Machine
 
 _READING_TEXT = ("len", "int", "float", "getattr", "hasattr", "list", "tuple", "map")
+_OF_SCOPE = ("super", "locals", "vars", "globals")
 _Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
 
 
@@ -49,7 +60,8 @@ class Expressions:
     def __init__(self) -> None:
         self.budget = Budget()
         self.globals = Scope()
-        self.watches = Watches(lambda text: self.environment.warn(text))
+        self.outside_steps = 0
+        """How often the program has called or imported something that is not in the text, and so might raise."""
         self.site: tuple[ast.Call, list[Any]] | None = None
         """The latest call, with its positional arguments."""
         self.spans: dict[str | None, Spans] = {None: Spans()}
@@ -69,51 +81,58 @@ class Expressions:
     def items(self, iterable: Any) -> list[Any]:
         """Everything that a loop over it would see."""
         if isinstance(iterable, Object):
-            return list(cast(Any, iterable).__iter__())
+            items = list(islice(self.walk(iterable), MAX_ITEMS + 1))
+            self.budget.allocate(len(items))
+            return items
         self.budget.allocate(len(iterable) if hasattr(iterable, "__len__") else 0)
-        try:
-            items = list(iterable)
-        except TypeError as error:
-            raise as_python_would(error, value_of(iterable)) from None
-        if isinstance(iterable, Stream):
-            self._doubt_spent(iterable)
-            iterable.is_spent |= bool(items)
-            iterable.resume(True)
-            iterable.clear()
-        return items
-
-    def _doubt_spent(self, stream: Stream) -> None:
-        # An earlier pass over the model may have used it up, and the first pass is the one that is meant.
-        if stream.is_spent and self.environment.is_tracing():
-            self.environment.warn("this iterator is already used up, so it is taken to give nothing.")
+        return list(self.walk(iterable))
 
     def walk(self, iterable: Any) -> Iterator[Any]:
         """The items one by one, for a loop that may stop early, or change what it goes over."""
         if isinstance(iterable, Stream):
-            self._doubt_spent(iterable)
-            return iterable.drained()
-        return iter(iterable if isinstance(iterable, range | list) else self.items(iterable))
+            return self._drawn(iterable)
+        if isinstance(iterable, str):
+            rely_on_text(self.budget, iterable)
+        try:
+            return cast(Iterator[Any], iter(iterable))
+        except TypeError as error:
+            raise as_python_would(error, value_of(iterable)) from None
+
+    def _drawn(self, stream: Stream) -> Iterator[Any]:
+        # The first pass over the model is the one that is meant, and an iterator cannot be wound back to it.
+        if (present := self.environment.present_pass()) is not None:
+            if stream.used_in not in (None, present):
+                raise CannotFollow("an iterator that an earlier call of the model has used is not followed.")
+            stream.used_in = present
+        for item in stream.items:
+            self.budget.tick()
+            yield item
 
     def call(self, function: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
-        self.budget.tick()
-        if not isinstance(function, Function) and function is not self.builtins["len"]:
-            for argument in (*args, *kwargs.values()):
+        budget = self.budget
+        budget.tick()
+        if type(function) is not Function:
+            if is_plain(function):
+                raise Raised("TypeError", f"'{type(function).__name__}' object is not callable")
+            for argument in (*args, *kwargs.values()) if function is not self.builtins["len"] else ():
                 if isinstance(argument, CONTAINERS):
-                    self.budget.weigh(argument)
-        if self.budget.spelled and any(function is self.builtins[name] for name in _READING_TEXT):
-            rely_on_text(self.budget, *args)
-        if is_plain(function):
-            raise Raised("TypeError", f"'{type(function).__name__}' object is not callable")
+                    budget.weigh(argument)
+            if budget.spelled and any(function is self.builtins[name] for name in _READING_TEXT):
+                rely_on_text(budget, *args)
         try:
-            return self.budget.number(function(*args, **kwargs))
+            return budget.number(function(*args, **kwargs))
         except HOST_ERRORS as error:
             is_pythons = isinstance(function, BuiltinFunctionType) or function in self.exact
             raise as_python_would(error, *args, *kwargs.values()) if is_pythons else error from None
 
     def subscript(self, container: Any, key: Any) -> Any:
+        if isinstance(container, dict):
+            refuse_unknown(key)
         try:
             return container[key]
         except HOST_ERRORS as error:
+            if isinstance(container, dict):
+                refuse_unknown(tuple(container))
             raise as_python_would(error, container, key) from None
 
     def spans_of(self, names: Sequence[str], args: Sequence[Any]) -> dict[str, Span]:
@@ -123,13 +142,13 @@ class Expressions:
     def bind(self, target: ast.expr, value: Any, scope: Scope) -> None:
         match target:
             case ast.Name(name):
-                if holder := scope.elsewhere.get(name):
-                    self.watches.touch(holder, holder.names, name)
                 scope.set(name, value.named(name) if isinstance(value, Unknown) else value)
             case ast.Attribute(owner, name):
                 self.set_attribute(self.evaluate(owner, scope), name, value)
             case ast.Subscript(owner, key):
                 container, index = self.evaluate(owner, scope), self._key(key, scope)
+                if isinstance(container, dict) and isinstance(index, Unknown) and any(map(is_plain, container)):
+                    index.needed()  # It may be any of the other keys.
                 if isinstance(container, list) and isinstance(index, slice):
                     value = self.items(value)
                     self.budget.allocate(len(value), len(container))
@@ -145,12 +164,9 @@ class Expressions:
             if not is_plain(owner):
                 raise CannotFollow(f"setting {name} of this is not followed.")
             raise Raised("AttributeError", f"'{name}' of {type(owner).__name__} cannot be set")
-        self._touch(owner, name)
+        if isinstance(name, Unknown):
+            name.needed()
         owner.assign(name, value)
-
-    def _touch(self, owner: Any, name: str) -> None:
-        if isinstance(owner, Instance | Class):
-            self.watches.touch(owner, owner.attributes if isinstance(owner, Instance) else owner.members, name)
 
     def _unpack(self, targets: list[ast.expr], value: Any, scope: Scope) -> None:
         values = [value] * len(targets) if isinstance(value, Unknown) else self.items(value)
@@ -170,30 +186,35 @@ class Expressions:
             self.budget.weigh(key)
         return key
 
-    def _spread(self, nodes: list[ast.expr], scope: Scope) -> list[Any]:
-        values = []
+    def _spread(self, nodes: list[ast.expr], scope: Scope) -> tuple[list[Any], Unknown | None]:
+        """With what is starred and unknown, if anything is. That stands as one item, for any number of them."""
+        values, unknown = [], None
         for node in nodes:
             if not isinstance(node, ast.Starred):
                 values.append(self.evaluate(node, scope))
             elif isinstance(spread := self.evaluate(node.value, scope), Unknown):
-                values.append(spread)
+                values.append(unknown := spread)
             else:
                 values += self.items(spread)
                 self.budget.allocate(0, len(values))
-        return values
+        return values, unknown
 
     def _Constant(self, node: ast.Constant, scope: Scope) -> Any:
-        return node.value.decode("latin-1") if isinstance(node.value, bytes) else self.budget.number(node.value)
+        if isinstance(value := node.value, bytes):
+            return Unknown(self.machine, "bytes()")
+        return self.budget.number(value)
 
     def _Name(self, node: ast.Name, scope: Scope) -> Any:
         if holder := scope.holder(node.id):
-            self.watches.touch(holder, holder.names, node.id)
             return holder.names[node.id]
-        return self.builtins[node.id] if node.id in self.builtins else self.environment.undefined(node.id)
+        if node.id in self.builtins:
+            return self.builtins[node.id]
+        self.outside_steps += 1
+        return self.environment.undefined(node.id)
 
     def _Attribute(self, node: ast.Attribute, scope: Scope) -> Any:
-        self._touch(owner := self.evaluate(node.value, scope), node.attr)
-        return attribute_of(self.machine, owner, node.attr)
+        owner = self.evaluate(node.value, scope)
+        return owner.attribute(node.attr) if isinstance(owner, Object) else attribute_of(self.machine, owner, node.attr)
 
     def _Subscript(self, node: ast.Subscript, scope: Scope) -> Any:
         container, key = self.evaluate(node.value, scope), self._key(node.slice, scope)
@@ -202,6 +223,8 @@ class Expressions:
             rely_on_text(self.budget, container)
         if isinstance(container, Class) and (by_name := container.members.get(BY_NAME)) is not None:
             return self.subscript(by_name, key)
+        if isinstance(container, Class) and container.find("__class_getitem__") is not MISSING:
+            return container.attribute("__class_getitem__")(key)
         if isinstance(container, Class) or (callable(container) and not isinstance(container, Object)):
             return container  # A type with parameters, such as list[int].
         result = self.subscript(container, key)
@@ -212,14 +235,15 @@ class Expressions:
     def _Slice(self, node: ast.Slice, scope: Scope) -> Any:
         return slice(*(part and self.evaluate(part, scope) for part in (node.lower, node.upper, node.step)))
 
-    def _List(self, node: ast.List, scope: Scope) -> Any:
-        return self._spread(node.elts, scope)
+    def _List(self, node: ast.List | ast.Tuple | ast.Set, scope: Scope) -> Any:
+        values, unknown = self._spread(node.elts, scope)
+        if unknown is not None:
+            return unknown
+        if isinstance(node, ast.Set):
+            return self.call(self.builtins["set"], [values], {})
+        return values if isinstance(node, ast.List) else tuple(values)
 
-    def _Tuple(self, node: ast.Tuple, scope: Scope) -> Any:
-        return tuple(self._spread(node.elts, scope))
-
-    def _Set(self, node: ast.Set, scope: Scope) -> Any:
-        return self.call(self.builtins["set"], [self._spread(node.elts, scope)], {})
+    _Tuple = _Set = _List
 
     def _Dict(self, node: ast.Dict, scope: Scope) -> Any:
         result: dict[Any, Any] = {}
@@ -228,17 +252,17 @@ class Expressions:
                 name = self._key(key, scope)
                 result[name] = self.evaluate(value, scope)
             else:
-                result |= self.builtins["dict"](self.evaluate(value, scope))
-        return result
+                result |= pairs(self.machine, self.evaluate(value, scope))
+        unknown = unknown_in(tuple(result))
+        return unknown if unknown is not None and any(isinstance(key, int | str) for key in result) else result
 
     def _BinOp(self, node: ast.BinOp, scope: Scope) -> Any:
         left, right = self.evaluate(node.left, scope), self.evaluate(node.right, scope)
         self.budget.line = node.lineno
-        return binary(self.budget, type(node.op), left, right)
+        return binary(self.machine, type(node.op), left, right)
 
     def _UnaryOp(self, node: ast.UnaryOp, scope: Scope) -> Any:
-        operand = self.evaluate(node.operand, scope)
-        return operand if isinstance(operand, Unknown) else OPERATORS[type(node.op)](operand)
+        return unary(type(node.op), self.evaluate(node.operand, scope))
 
     def _BoolOp(self, node: ast.BoolOp, scope: Scope) -> Any:
         for operand in node.values[:-1]:
@@ -267,6 +291,8 @@ class Expressions:
 
     def _NamedExpr(self, node: ast.NamedExpr, scope: Scope) -> Any:
         value = self.evaluate(node.value, scope)
+        while scope.is_comprehension and scope.parent:
+            scope = scope.parent
         self.bind(node.target, value, scope)
         return value
 
@@ -274,58 +300,71 @@ class Expressions:
         return Function(self.machine, node, scope)
 
     def _JoinedStr(self, node: ast.JoinedStr, scope: Scope) -> Any:
-        return attribute_of(self.machine, "", "join")([self.evaluate(part, scope) for part in node.values])
+        return joined(self.machine, "", [self.evaluate(part, scope) for part in node.values])
 
     def _FormattedValue(self, node: ast.FormattedValue, scope: Scope) -> Any:
+        value = self.evaluate(node.value, scope)
         specification = self.evaluate(node.format_spec, scope) if node.format_spec else ""
-        return formatted(self.budget, self.evaluate(node.value, scope), specification)
+        return formatted(self.machine, value, specification, chr(node.conversion) if node.conversion > 0 else None)
+
+    def _super(self, scope: Scope) -> Super:
+        if not (scope.function and scope.function.positional):
+            raise Raised("RuntimeError", "super() is used outside a method")
+        if scope.function.owner is None:
+            raise CannotFollow("this use of super() is not followed.")
+        return Super(scope.function.owner, scope.names.get(scope.function.positional[0]))
 
     def _Call(self, node: ast.Call, scope: Scope) -> Any:
-        name = node.func.id if isinstance(node.func, ast.Name) else ""
-        if name in ("locals", "globals") and not scope.holder(name):
-            return dict(scope.names) if name == "locals" else scope.top.names
-        # A class that was renamed for a post may still have its old name here.
-        if name == "super" and (not node.args or isinstance(self.evaluate(node.args[0], scope), Unknown)):
-            if not (scope.function and scope.function.positional):
-                raise Raised("RuntimeError", "super() is used outside a method")
-            if scope.function.owner is None:
-                raise CannotFollow("this use of super() is not followed.")
-            return Super(scope.function.owner, scope.names.get(scope.function.positional[0]))
-        function, args = self.evaluate(node.func, scope), self._spread(node.args, scope)
+        callee = node.func
+        if type(callee) is ast.Name and callee.id in _OF_SCOPE and not scope.holder(callee.id):
+            if callee.id != "super" and not node.args:
+                return scope.top.names if callee.id == "globals" else dict(scope.names)
+            # A class that was renamed for a post may still have its old name here.
+            if callee.id == "super" and (not node.args or isinstance(self.evaluate(node.args[0], scope), Unknown)):
+                return self._super(scope)
+        function = self.evaluate(callee, scope)
+        if type(callee) is ast.Attribute and callee.attr == "forward":
+            function = self.environment.as_call(function)
+        args, unknown = self._spread(node.args, scope)
+        if unknown is not None and not _takes_any_number(function):
+            unknown.needed()
         kwargs: dict[str, Any] = {}
         for keyword in node.keywords:
             value = self.evaluate(keyword.value, scope)
-            kwargs |= {keyword.arg: value} if keyword.arg else self.builtins["dict"](value)
+            for name, item in ((keyword.arg, value),) if keyword.arg else pairs(self.machine, value).items():
+                if name in kwargs:
+                    raise Raised("TypeError", f"the argument '{name}' is given twice")
+                kwargs[name] = item
         self.budget.line, self.site = node.lineno, (node, args)
         return self.call(function, args, kwargs)
 
-    def _rounds(self, loops: list[ast.comprehension], scope: Scope) -> Iterator[None]:
-        if not loops:
-            yield
-            return
-        for item in self.walk(self.evaluate(loops[0].iter, scope)):
+    def _rounds(self, loops: list[ast.comprehension], items: Iterator[Any], scope: Scope) -> Iterator[None]:
+        """`items` are those of the first loop."""
+        for item in items:
             self.budget.allocate(1)
             self.bind(loops[0].target, item, scope)
-            if all(self.evaluate(test, scope) for test in loops[0].ifs):
-                yield from self._rounds(loops[1:], scope)
+            if not all(self.evaluate(test, scope) for test in loops[0].ifs):
+                continue
+            if loops[1:]:
+                yield from self._rounds(loops[1:], self.walk(self.evaluate(loops[1].iter, scope)), scope)
+            else:
+                yield
 
     def _ListComp(self, node: _Comprehension, scope: Scope) -> Any:
-        inner = Scope(scope)
-        rounds = self._rounds(node.generators, inner)
+        inner = Scope(scope.enclosing)
+        inner.is_comprehension = True
+        rounds = self._rounds(node.generators, self.walk(self.evaluate(node.generators[0].iter, scope)), inner)
         if isinstance(node, ast.DictComp):
             return {self._key(node.key, inner): self.evaluate(node.value, inner) for _ in rounds}
+        values = (self.evaluate(node.elt, inner) for _ in rounds)
         if isinstance(node, ast.GeneratorExp):
-            return self.watches.run(lambda: [self.evaluate(node.elt, inner) for _ in rounds], inner)
-        values = [self.evaluate(node.elt, inner) for _ in rounds]
-        return self.call(self.builtins["set"], [values], {}) if isinstance(node, ast.SetComp) else values
+            return Stream(values)
+        return self.call(self.builtins["set"], [[*values]], {}) if isinstance(node, ast.SetComp) else [*values]
 
     _SetComp = _GeneratorExp = _DictComp = _ListComp
 
-    def _Yield(self, node: ast.Yield | ast.YieldFrom, scope: Scope) -> Any:
-        """A generator runs to its end at once."""
-        value = node.value and self.evaluate(node.value, scope)
-        if scope.yielded is None:
-            scope.yielded = Stream()
-        scope.yielded += self.items(value) if isinstance(node, ast.YieldFrom) else [value]
 
-    _YieldFrom = _Yield
+def _takes_any_number(function: Any) -> bool:
+    """False for the program's own functions and classes, in which defaults would fill the other places."""
+    function = function.find("__init__") if isinstance(function, Class) else getattr(function, "func", function)
+    return not isinstance(function, Function) or not (function.defaults or function.node.args.vararg)

@@ -1,93 +1,73 @@
-"""A generator runs to its end where it is made. This notices when Python's later run could give something else."""
+"""A generator function runs a piece at a time, so the statements that hold a `yield` are the host's generators."""
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Callable, Iterable
-from typing import Any
+import ast
+from collections.abc import Generator, Iterator
+from typing import TYPE_CHECKING, Any
 
-from guiapp.formats.code.python.values import CLOCK, MISSING, ArrayLike, Stream
+from guiapp.formats.code.python.budget import CannotFollow
+from guiapp.formats.code.python.values import Instance
 
-_Place = tuple[int, str]
+if TYPE_CHECKING:
+    from guiapp.formats.code.python.machine import Jump, Machine
+    from guiapp.formats.code.python.scopes import Scope
 
-
-def _state(value: Any) -> tuple[Any, ...]:
-    if isinstance(value, ArrayLike):
-        return value, getattr(value, "value", None)
-    if type(value) is dict:
-        return value, *value, *value.values()
-    return (value, *value) if type(value) in (list, set) else (value,)
+_Steps = Generator[Any, None, "Jump | None"]
 
 
-class Watch:
-    """The variables and attributes from outside that one generator uses."""
-
-    def __init__(self, watches: Watches, own: object) -> None:
-        self.watches, self.own, self.start = watches, own, next(CLOCK)
-        self.places: dict[_Place, tuple[dict[str, Any], tuple[Any, ...]]] = {}
-        self.written: set[_Place] = set()
-
-    def see(self, names: dict[str, Any], name: str) -> None:
-        if (id(names), name) not in self.places:
-            self.places[id(names), name] = names, _state(names.get(name, MISSING))
-
-    def changes(self) -> set[_Place]:
-        """Since the last look."""
-        changed = set()
-        for place, (names, old) in self.places.items():
-            new = _state(names.get(place[1], MISSING))
-            if len(new) != len(old) or not all(map(operator.is_, new, old)):
-                changed.add(place)
-                self.places[place] = names, new
-        return changed
-
-    def resume(self, is_over: bool) -> None:
-        """Python would run more of the generator now."""
-        for _, name in sorted(self.changes())[:1]:
-            self.watches.doubt(name)
-        for outer in self.watches.running:
-            outer.places = self.places | outer.places
-            outer.written |= self.written
-        if is_over:
-            self.places = {}
-            self.watches.waiting.pop(self, None)
-            self.watches.unfinished.pop(self.own, None)
+def yields(node: ast.AST) -> bool:
+    if (known := vars(node).get("yields")) is None:
+        parts = () if isinstance(node, ast.FunctionDef | ast.Lambda) else ast.iter_child_nodes(node)
+        known = vars(node)["yields"] = isinstance(node, ast.Yield | ast.YieldFrom) or any(map(yields, parts))
+    return bool(known)
 
 
-class Watches:
-    def __init__(self, warn: Callable[[str], None]) -> None:
-        self._warn = warn
-        self.running: list[Watch] = []
-        self.waiting: dict[Watch, None] = {}
-        """Those that have changed something, and are not used up."""
-        self.unfinished: dict[object, None] = {}
-        """The scopes of those that are not used up."""
-
-    def doubt(self, name: str) -> None:
-        self._warn(f"{name} changes while a generator is in use. That the generator runs all at once is a guess.")
-
-    def touch(self, owner: Any, names: dict[str, Any], name: str) -> None:
-        """The program reads or sets a name of a scope or an object."""
-        for watch in self.running:
-            if getattr(owner, "born", 0) < watch.start and owner is not watch.own:
-                watch.see(names, name)
-        if owner in self.unfinished or (self.waiting and any((id(names), name) in w.written for w in self.waiting)):
-            self.doubt(name)
-
-    def run(self, produce: Callable[[], Iterable[Any]], own: Any = None) -> Stream:
-        """`own` is the generator's scope, which holds its arguments."""
-        watch = Watch(self, own)
-        for name in (arguments := dict(own.names) if own else {}):
-            watch.see(arguments, name)
-        self.running.append(watch)
+def resumable(machine: Machine, body: list[ast.stmt], scope: Scope) -> Iterator[Any]:
+    steps = _block(machine, body, scope)
+    while True:
+        line = machine.budget.line
+        machine.scopes.append(scope)
         try:
-            stream = Stream(produce())
+            item = next(steps, steps)
         finally:
-            self.running.pop()
-        watch.written |= watch.changes()
-        if watch.written:
-            self.waiting[watch] = None
-        if own:
-            self.unfinished[own] = None
-        stream.resume = watch.resume
-        return stream
+            machine.scopes.pop()
+        machine.budget.line = line
+        if item is steps:
+            return
+        yield item
+
+
+def _block(machine: Machine, statements: list[ast.stmt], scope: Scope) -> _Steps:
+    for each in statements:
+        if jump := (yield from _statement(machine, each, scope)) if yields(each) else machine.run([each], scope):
+            return jump
+    return None
+
+
+def _statement(machine: Machine, statement: ast.stmt, scope: Scope) -> _Steps:
+    machine.budget.line = statement.lineno
+    match statement:
+        case ast.Expr(ast.Yield(value)):
+            yield value and machine.evaluate(value, scope)
+            return None
+        case ast.Expr(ast.YieldFrom(value)):
+            yield from machine.walk(machine.evaluate(value, scope))
+            return None
+        case ast.If():
+            is_taken = machine.environment.decide(statement, scope)
+            return (yield from _block(machine, statement.body if is_taken else statement.orelse, scope))
+        case ast.For() | ast.While():
+            for _ in machine.rounds(statement, scope):
+                jump = yield from _block(machine, statement.body, scope)
+                if jump and jump.kind is not ast.Continue:
+                    return jump if jump.kind is ast.Return else None
+            return (yield from _block(machine, statement.orelse, scope))
+        # Python cleans up after any other generator when it frees it, which is not followed.
+        case ast.Try(body, [], [], final) if scope.function and scope.function.is_manager:
+            jump = yield from _block(machine, body, scope)
+            return (yield from _block(machine, final, scope)) or jump
+        case ast.With([ast.withitem(manager, None)], body):
+            if not isinstance(machine.evaluate(manager, scope), Instance):
+                return (yield from _block(machine, body, scope))
+    raise CannotFollow("a yield in this place is not followed.")

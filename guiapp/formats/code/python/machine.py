@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from copy import copy
 from functools import partial
@@ -21,20 +21,21 @@ from guiapp.formats.code.python.budget import (
     OverLimit,
     Raised,
 )
-from guiapp.formats.code.python.builtins import EXCEPTIONS, ExceptionObject, Type, builtins_for
-from guiapp.formats.code.python.data import attribute_of, binary
+from guiapp.formats.code.python.builtins import EXCEPTIONS, ExceptionObject, builtins_for
+from guiapp.formats.code.python.classes import make_class
+from guiapp.formats.code.python.data import binary, compare, in_place
+from guiapp.formats.code.python.decorators import decorated
 from guiapp.formats.code.python.expressions import Expressions
+from guiapp.formats.code.python.forgetting import forget_alternatives, forget_arguments, forget_counters
 from guiapp.formats.code.python.scopes import Function, Scope
 from guiapp.formats.code.python.values import (
     MISSING,
-    REMAKE,
     ArrayLike,
     Class,
-    Decorated,
     Instance,
     Object,
+    Stream,
     Unknown,
-    defines,
 )
 
 # What the host raises when a stand-in is misused, or lacks something. Which of the two, it does not tell.
@@ -42,6 +43,7 @@ PROGRAM_ERRORS = (
     TypeError, ValueError, LookupError, ArithmeticError, AttributeError, StopIteration, RuntimeError, Unsupported,
     AssertionError,
 )  # fmt: skip
+_UNKNOWN_KIND = "an exception"
 _OF_TENSORS = ("live", "rank", "dims", "shape", "sizes", "axis", "dtype")
 _NO_TENSORS = (tuple, list, dict, str, Instance, Class, Function, partial)
 
@@ -82,7 +84,14 @@ class Environment(Protocol):
 
     def warn(self, text: str) -> None: ...
 
-    def is_tracing(self) -> bool: ...
+    def present_pass(self) -> int | None:
+        """A number for the pass over the model, while one is under way."""
+
+    def takes_as_given(self, unknown: Unknown) -> None:
+        """The program asks whether it is None, and is told that it is not."""
+
+    def as_call(self, forward: Any) -> Any:
+        """What to call in place of a method named `forward`."""
 
     def runs_once(self, loop: ast.For | ast.While) -> bool: ...
 
@@ -120,7 +129,7 @@ def as_halt(error: Exception, operation: str = "") -> Halt:
     if operation:
         message = re.sub(r"^\S+\(\)", lambda _: f"{operation}()", message)
     message = re.sub(r"\b(Node|Constant|Proxy)\b", "Tensor", message)
-    message = message.replace("'SymInt'", "'int'").replace("'Instance'", "'object'")
+    message = message.replace("'SymInt'", "'int'").replace("'Instance'", "'object'").replace("'Stream'", "'iterator'")
     return CannotFollow(f"{operation or 'this'} is not followed ({type(error).__name__}: {message[:200]}).")
 
 
@@ -139,6 +148,8 @@ class Machine(Expressions):
         """Of the program's functions that are running."""
         self.statement: ast.stmt | None = None
         """The top level's latest."""
+        self.current: ast.stmt | None = None
+        """The latest at any depth."""
         self.constructing = 0
         """How many of the constructors that are running make a layer."""
         self.exact = [self.builtins[name] for name in ("len", "int", "float", "range")]
@@ -149,7 +160,7 @@ class Machine(Expressions):
     def run(self, statements: list[ast.stmt], scope: Scope) -> Jump | None:
         budget = self.budget
         for statement in statements:
-            budget.line = statement.lineno
+            budget.line, self.current = statement.lineno, statement
             budget.tick()
             if scope is self.globals:
                 self.statement = statement
@@ -176,6 +187,18 @@ class Machine(Expressions):
         finally:
             self.scopes, self.constructing, self._trying, self.site, self.budget.line = outer
 
+    def unless(self, kind: str, step: Callable[[], Any]) -> Any:
+        """What `step` gives, or MISSING if it raises an exception of this kind."""
+        self._trying += 1
+        try:
+            return step()
+        except Raised as raised:
+            if kind not in _kinds(raised):
+                raise
+            return MISSING
+        finally:
+            self._trying -= 1
+
     def made_whole(self, number: Any) -> None:
         if isinstance(value_of(number), float):
             self.environment.rounds_float()
@@ -189,9 +212,7 @@ class Machine(Expressions):
                 result = self.evaluate(function.node.body, scope)
             else:
                 jump = self.run(function.node.body, scope)
-                result = scope.yielded if scope.yielded is not None else jump.value if jump else None
-                if scope.yielded is None and function.is_generator:
-                    result = None
+                result = jump.value if jump else None
         finally:
             self.scopes.pop()
         self.budget.line = line
@@ -199,7 +220,8 @@ class Machine(Expressions):
 
     def _Expr(self, node: ast.Expr, scope: Scope) -> None:
         try:
-            self.evaluate(node.value, scope)
+            if isinstance(result := self.evaluate(node.value, scope), Unknown) and isinstance(node.value, ast.Call):
+                forget_arguments(self, node.value, result, scope)
         except NotKnown:
             # What is only printed changes no shape.
             if getattr(getattr(node.value, "func", None), "id", "") != "print":
@@ -226,33 +248,23 @@ class Machine(Expressions):
             if isinstance(target, ast.Subscript):
                 target.slice = Evaluated(self._key(target.slice, scope))
         old, operand = self.evaluate(target, scope), self.evaluate(node.value, scope)
-        if isinstance(old, list) and isinstance(node.op, ast.Add):
-            attribute_of(self, old, "extend")(operand)
+        if not isinstance(old, ArrayLike):
+            self.bind(target, in_place(self, type(node.op), old, operand), scope)
             return
-        if isinstance(old, Instance) and isinstance(node.op, ast.Add) and old.cls.find("__iadd__") is not MISSING:
-            self.bind(target, old.special("__iadd__", operand), scope)
-            return
-        new = binary(self.budget, type(node.op), old, operand)
+        new = binary(self, type(node.op), old, operand)
         is_part = isinstance(target, ast.Subscript) and isinstance(self.evaluate(target.value, scope), ArrayLike)
-        if isinstance(old, ArrayLike) and not is_part:
-            new = old.updated(new)
-        elif isinstance(old, list) and isinstance(new, list):
-            old[:], new = new, old
-        elif isinstance(old, dict) and isinstance(new, dict):
-            old |= new
-            new = old
-        self.bind(target, new, scope)
+        self.bind(target, new if is_part else old.updated(new), scope)
 
     def _Delete(self, node: ast.Delete, scope: Scope) -> None:
         for target in node.targets:
             match target:
                 case ast.Name(name):
-                    scope.names.pop(name, None)
+                    scope.elsewhere.get(name, scope).names.pop(name, None)
                 case ast.Subscript(owner, key):
                     del self.evaluate(owner, scope)[self._key(key, scope)]
-                case ast.Attribute(owner, name) if isinstance(instance := self.evaluate(owner, scope), Instance):
-                    instance.attribute("__delattr__")(name)
-                case ast.Tuple(targets):
+                case ast.Attribute(owner, name):
+                    self.builtins["delattr"](self.evaluate(owner, scope), name)
+                case ast.Tuple(targets) | ast.List(targets):
                     self._Delete(ast.Delete(targets), scope)
 
     def _Return(self, node: ast.Return, scope: Scope) -> Jump:
@@ -266,24 +278,31 @@ class Machine(Expressions):
     def _If(self, node: ast.If, scope: Scope) -> Jump | None:
         return self.run(node.body if self.environment.decide(node, scope) else node.orelse, scope)
 
+    def rounds(self, node: ast.For | ast.While, scope: Scope) -> Iterator[None]:
+        """Pauses wherever the body of the loop is to run."""
+        if isinstance(node, ast.For):
+            for item in self.walk(self.evaluate(node.iter, scope)):
+                self.bind(node.target, item, scope)
+                yield
+                self.budget.line = node.lineno
+            return
+        start = self.budget.layers
+        while self.evaluate(node.test, scope):
+            yield
+            self.budget.line = node.lineno
+            if self.budget.layers - start > MAX_LAYERS_IN_A_WHILE:
+                raise CannotFollow(f"this goes on after {MAX_LAYERS_IN_A_WHILE} layers. Is this an endless loop?")
+
     def _For(self, node: ast.For | ast.While, scope: Scope) -> Jump | None:
         once = self.environment.runs_once(node)
-        source = self.evaluate(node.iter, scope) if isinstance(node, ast.For) else ()
-        remaining = self.walk(source)
-        start = self.budget.layers
-        while True:
-            self.budget.line = node.lineno
-            if isinstance(node, ast.While) and self.budget.layers - start > MAX_LAYERS_IN_A_WHILE:
-                raise CannotFollow(f"this goes on after {MAX_LAYERS_IN_A_WHILE} layers. Is this an endless loop?")
-            if isinstance(node, ast.For) and (item := next(remaining, remaining)) is not remaining:
-                self.bind(node.target, item, scope)
-            elif isinstance(node, ast.For) or not self.evaluate(node.test, scope):
-                return self.run(node.orelse, scope)
+        for _ in self.rounds(node, scope):
             jump = self.run(node.body, scope)
-            if jump and jump.kind is ast.Return:
-                return jump
-            if once or (jump and jump.kind is ast.Break):
+            if jump and jump.kind is not ast.Continue:
+                return jump if jump.kind is ast.Return else None
+            if once:
+                forget_counters(self, node, scope)
                 return None
+        return self.run(node.orelse, scope)
 
     _While = _For
 
@@ -297,13 +316,14 @@ class Machine(Expressions):
     def _matches(self, pattern: ast.pattern, subject: Any, scope: Scope) -> bool:
         match pattern:
             case ast.MatchValue(value):
-                return bool(subject == self.evaluate(value, scope))
+                return bool(compare(self, ast.Eq, subject, self.evaluate(value, scope)))
             case ast.MatchSingleton(value):
-                return subject is value
+                return bool(compare(self, ast.Is, subject, value))
             case ast.MatchOr(patterns):
                 return any(self._matches(option, subject, scope) for option in patterns)
             case ast.MatchAs(None, name):
-                scope.set(name or "_", subject)
+                if name:
+                    scope.set(name, subject)
                 return True
         raise CannotFollow("only literal patterns are followed in a match statement.")
 
@@ -314,7 +334,7 @@ class Machine(Expressions):
             if isinstance(value, Instance) and value.cls.find("__enter__") is not MISSING:
                 entered.append(value)
                 value = value.special("__enter__")
-            elif isinstance(value, list):
+            elif isinstance(value, Stream):
                 raise CannotFollow("a context manager that is made from a generator is not followed.")
             if item.optional_vars:
                 self.bind(item.optional_vars, value, scope)
@@ -338,7 +358,7 @@ class Machine(Expressions):
         return self.run(node.finalbody, scope) or jump
 
     def _attempt(self, node: ast.Try, scope: Scope) -> Jump | None:
-        faults = self.environment.faults()
+        faults, steps = self.environment.faults(), self.outside_steps
         try:
             self._trying += 1
             try:
@@ -346,41 +366,63 @@ class Machine(Expressions):
             finally:
                 self._trying -= 1
         except Raised as raised:
-            handler = next((each for each in node.handlers if _handles(each, raised.ancestors or raised.kind)), None)
+            handler = next((each for each in node.handlers if self._handles(each, _kinds(raised), scope)), None)
+            if raised.kind == _UNKNOWN_KIND and node.handlers and handler is not node.handlers[0]:
+                raise CannotFollow("which handler takes an exception from a library is not followed.") from None
             if handler is None:
                 raise
-            scope.set(handler.name or "_", ExceptionObject(raised.kind, raised.message))
+            if handler.name:
+                scope.set(handler.name, ExceptionObject(raised.kind) if raised.value is None else raised.value)
             self._handling.append(raised)
             try:
                 return self.run(handler.body, scope)
             finally:
                 self._handling.pop()
-        catching = [each for each in node.handlers if _handles(each, "RuntimeError") or _handles(each, "ValueError")]
-        if self.environment.faults() > faults and any(not isinstance(h.body[-1], ast.Raise) for h in catching):
+        recovering = [each for each in node.handlers if not isinstance(each.body[-1], ast.Raise)]
+        misfits = (*EXCEPTIONS["RuntimeError"], "ValueError")
+        if self.environment.faults() > faults and any(self._handles(each, misfits, scope) for each in recovering):
             raise CannotFollow("a layer that does not fit is tried here, and what happens then is not followed.")
-        return jump or self.run(node.orelse, scope)
+        is_open = self.outside_steps > steps
+        jump = jump or self.run(node.orelse, scope)
+        if is_open and recovering:
+            unknown = forget_alternatives(self, recovering, scope)
+            if jump and jump.kind is ast.Return and isinstance(jump.value, int | float | str):
+                return Jump(ast.Return, unknown)
+        return jump
+
+    def _handles(self, handler: ast.ExceptHandler, kinds: tuple[str, ...], scope: Scope) -> bool:
+        if handler.type is None:
+            return True
+        caught = self.evaluate(handler.type, scope)
+        return any(str(each) in kinds for each in (caught if isinstance(caught, tuple) else [caught]))
 
     def _Raise(self, node: ast.Raise, scope: Scope) -> None:
         if node.exc is None and self._handling:
             raise self._handling[-1]
         failure = node.exc and self.evaluate(node.exc, scope)
+        failure = failure() if isinstance(failure, Class) else failure
         if isinstance(failure, ExceptionObject):
             raise Raised(failure.kind, failure.message)
-        if not isinstance(cls := failure.cls if isinstance(failure, Instance) else failure, Class):
-            raise Raised("an exception")
-        raised = Raised(cls.name)
-        raised.ancestors = tuple(name for each in cls.order for name in EXCEPTIONS.get(each.name, (each.name,)))
+        if not isinstance(failure, Instance):
+            raise Raised(_UNKNOWN_KIND)
+        raised, order = Raised(failure.cls.name), failure.cls.order
+        raised.ancestors = tuple(name for each in order for name in EXCEPTIONS.get(each.name, (each.name,)))
+        raised.value = failure
         raise raised
 
     def _Assert(self, node: ast.Assert, scope: Scope) -> None:
         if not self.environment.check(node, scope):
-            message = self.builtins["str"](self.evaluate(node.msg, scope)) if node.msg else ast.unparse(node.test)
+            message = str(self.builtins["str"](self.evaluate(node.msg, scope))) if node.msg else ast.unparse(node.test)
             raise Raised("AssertionError", message)
 
     def _Global(self, node: ast.Global | ast.Nonlocal, scope: Scope) -> None:
         for name in node.names:
-            outer = scope.parent.holder(name) if scope.parent and isinstance(node, ast.Nonlocal) else None
-            scope.elsewhere[name] = outer or scope.top
+            if isinstance(node, ast.Nonlocal) and scope.parent:
+                outer = scope.parent.holder(name)
+                # The function around it may not have set the name yet.
+                scope.elsewhere[name] = outer if outer and outer.parent else scope.parent
+            elif scope.parent:
+                scope.elsewhere[name] = scope.top
 
     _Nonlocal = _Global
 
@@ -389,50 +431,13 @@ class Machine(Expressions):
 
     _ImportFrom = _Import
 
-    def _decorated(self, value: Any, decorators: list[ast.expr], scope: Scope) -> Any:
-        for node in reversed(decorators):
-            # A library's decorator, such as torch.no_grad() or a registry, leaves the shapes alone.
-            if not isinstance(decorator := self.evaluate(node, scope), Unknown):
-                value = decorator(value)
-        return value
-
     def _FunctionDef(self, node: ast.FunctionDef, scope: Scope) -> None:
-        scope.set(node.name, self._decorated(Function(self, node, scope), node.decorator_list, scope))
+        scope.set(node.name, decorated(self, lambda: Function(self, node, scope), node.decorator_list, scope))
 
     def _ClassDef(self, node: ast.ClassDef, scope: Scope) -> None:
-        given = [self.evaluate(base, scope) for base in node.bases]
-        body = Scope(scope)
-        body.is_class = True
-        self.run(node.body, body)
-        self.budget.line = node.lineno
-        bases = [
-            self.environment.stand_in_base(base, body.names) if isinstance(base, Unknown) else base for base in given
-        ]
-        bases = [base.as_base or base if isinstance(base, Type) else base for base in bases]
-        bases = [Class(self, base.kind, [], {}) if isinstance(base, ExceptionObject) else base for base in bases]
-        cls = Class(self, node.name, [base for base in bases if isinstance(base, Class)], body.names)
-        cls.is_foreign |= any(not isinstance(base, Class) and base is not self.builtins["object"] for base in bases)
-        cls.fields += [s.target.id for s in node.body if isinstance(s, ast.AnnAssign) and type(s.target) is ast.Name]
-        self.budget.allocate(len(cls.order) + len(cls.fields))
-        for member in body.names.values():
-            if isinstance(function := member.function if isinstance(member, Decorated) else member, Function):
-                function.owner = cls
-        for name, member in list(body.names.items()):
-            if defines(member, "__set_name__"):
-                member.special("__set_name__", cls, name)
-        for keyword in node.keywords:
-            # Its own code would run as the class or an instance is made.
-            maker = self.evaluate(keyword.value, scope) if keyword.arg == "metaclass" else None
-            if isinstance(maker, Class) and isinstance(hook := maker.find("__call__"), Function):
-                cls.members["__new__"] = hook
-            elif keyword.arg != "metaclass" and isinstance(cls.find("__init_subclass__"), Function):
-                raise CannotFollow("what __init_subclass__ does with the keywords of a class is not followed.")
-        if (remake := cls.find(REMAKE)) is not MISSING:
-            cls = remake(cls)
-        scope.set(node.name, self._decorated(cls, node.decorator_list, scope))
+        scope.set(node.name, decorated(self, lambda: make_class(self, node, scope), node.decorator_list, scope))
 
 
-def _handles(handler: ast.ExceptHandler, kind: str | tuple[str, ...]) -> bool:
-    names = {node.id for node in ast.walk(handler.type) if isinstance(node, ast.Name)} if handler.type else None
-    kinds = EXCEPTIONS.get(kind, (kind, "Exception", "BaseException")) if isinstance(kind, str) else kind
-    return names is None or not names.isdisjoint(kinds)
+def _kinds(raised: Raised) -> tuple[str, ...]:
+    """The names of the exception's class and of its ancestors."""
+    return raised.ancestors or EXCEPTIONS.get(raised.kind, (raised.kind, "Exception", "BaseException"))

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import ast
 from functools import partial
 from typing import Any
 
 from guiapp.formats.code.python.budget import Raised
-from guiapp.formats.code.python.data import attribute_of
+from guiapp.formats.code.python.data import attribute_of, compare, pairs
 from guiapp.formats.code.python.machine import Machine
-from guiapp.formats.code.python.values import Class, Instance, host_class, nothing
+from guiapp.formats.code.python.values import Class, Instance, defines, host_class, nothing
 
 _WITH_ATTRIBUTES = (
     "easydict.EasyDict yacs.config.CfgNode fvcore.common.config.CfgNode ml_collections.ConfigDict munch.Munch"
@@ -28,6 +29,11 @@ def dictionary_class(machine: Machine) -> Class:
         machine.budget.weigh(key)
         _items(mapping)[key] = value
 
+    def item(mapping: Instance, key: Any) -> Any:
+        if key not in _items(mapping) and defines(mapping, "__missing__"):
+            return mapping.special("__missing__", key)
+        return machine.subscript(_items(mapping), key)
+
     def store(mapping: Instance, name: str, value: Any) -> None:
         if name == "__dict__" and value is mapping:
             mapping.attributes = _items(mapping)
@@ -37,10 +43,12 @@ def dictionary_class(machine: Machine) -> Class:
     members: dict[str, Any] = {
         **{
             name: partial(method, name)
-            for name in ["get", "items", "keys", "values", "pop", "update", "setdefault", "copy"]
+            for name in ["get", "items", "keys", "values", "pop", "update", "setdefault", "copy", "clear", "popitem"]
         },
         "__init__": partial(method, "update"),
-        "__getitem__": lambda mapping, key: machine.subscript(_items(mapping), key),
+        "__getitem__": item,
+        "__contains__": lambda mapping, key: compare(machine, ast.In, key, _items(mapping)),
+        "__eq__": lambda mapping, other: compare(machine, ast.Eq, _items(mapping), other),
         "__setitem__": put,
         "__setattr__": store,
         "__delitem__": partial(method, "pop"),
@@ -58,7 +66,7 @@ def settings_library(machine: Machine, dictionary: Class) -> dict[str, Any]:
     def start(settings: Instance, items: Any = None, /, **more: Any) -> None:
         settings.state["items"] = settings.attributes
         more.pop("new_allowed", None)
-        for key, value in machine.builtins["dict"](items or (), **more).items():
+        for key, value in (pairs(machine, items or ()) | more).items():
             put(settings, key, value)
 
     def missing(settings: Instance, name: str) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 
 from guiapp.formats.code.python.budget import CannotFollow
 from guiapp.formats.code.python.machine import Machine
-from guiapp.formats.code.python.values import Unknown, record
+from guiapp.formats.code.python.values import Method, Unknown, record
 
 MAX_LENGTH = 64
 MAX_CHOICES = 4
@@ -31,7 +31,9 @@ def _apply(machine: Machine, name: str, pattern: Any, *args: Any, **options: Any
         raise CannotFollow(f"this regular expression is not followed: {error}.") from None
     if isinstance(result, re.Match):
         methods = {key: getattr(result, key) for key in ("group", "groups", "start", "end", "span")}
-        return record(machine, "match", methods)
+        match = record(machine, "match", methods)
+        match.cls.members["__getitem__"] = Method(lambda _, key: result[key])
+        return match
     return result
 
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import ast
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from guiapp.formats.code.python.budget import Raised
-from guiapp.formats.code.python.values import CLOCK, MISSING, Class, Method
+from guiapp.formats.code.python.generators import resumable, yields
+from guiapp.formats.code.python.values import MISSING, Class, Method, Stream
 
 if TYPE_CHECKING:
     from guiapp.formats.code.python.machine import Machine
@@ -16,13 +17,18 @@ if TYPE_CHECKING:
 class Scope:
     def __init__(self, parent: Scope | None = None, function: Function | None = None) -> None:
         self.names: dict[str, Any] = {}
-        self.born = next(CLOCK)
         self.parent = parent
         self.function = function
         self.elsewhere: dict[str, Scope] = {}
         """Where the names declared global or nonlocal live."""
-        self.yielded: list[Any] | None = None
-        self.is_class = False
+        self.methods: list[Function] | None = None
+        """The functions that are defined in it, if it is the body of a class."""
+        self.is_comprehension = False
+
+    @property
+    def enclosing(self) -> Scope:
+        """What a function or a class that is defined here can see, which the body of a class is not."""
+        return self.parent if self.methods is not None and self.parent else self
 
     @property
     def top(self) -> Scope:
@@ -30,37 +36,31 @@ class Scope:
         return self.parent.top if self.parent else self
 
     def holder(self, name: str) -> Scope | None:
-        scope: Scope | None = self.elsewhere.get(name, self)
+        scope: Scope | None = self
         while scope and name not in scope.names:
-            scope = scope.parent
+            scope = scope.elsewhere.get(name, scope.parent)
         return scope
 
     def set(self, name: str, value: Any) -> None:
         self.elsewhere.get(name, self).names[name] = value
 
 
-@lru_cache(maxsize=256)
-def _is_generator(node: ast.AST) -> bool:
-    return _yields(node)
-
-
-def _yields(node: ast.AST) -> bool:
-    parts = (part for part in ast.iter_child_nodes(node) if not isinstance(part, ast.FunctionDef | ast.Lambda))
-    return isinstance(node, ast.Yield | ast.YieldFrom) or any(map(_yields, parts))
-
-
 class Function(Method):
     def __init__(self, machine: Machine, node: ast.FunctionDef | ast.Lambda, scope: Scope) -> None:
         self.machine = machine
         self.node = node
-        self.name = node.name if isinstance(node, ast.FunctionDef) else "lambda"
-        self.closure = scope.parent if scope.is_class else scope
+        self.name = node.name if isinstance(node, ast.FunctionDef) else "<lambda>"
+        self.closure = scope.enclosing
+        if scope.methods is not None:
+            scope.methods.append(self)
         self.owner: Class | None = None
-        self.extras: dict[str, Any] = {"__doc__": None}
+        self.extras: dict[str, Any] = {}
+        self.is_manager = False
+        """Whether it is a generator that `contextmanager` always runs to its end."""
         signature = node.args
         self.positional = [argument.arg for argument in (*signature.posonlyargs, *signature.args)]
         self.parameters = self.positional + [argument.arg for argument in signature.kwonlyargs]
-        given = [*zip(self.positional[::-1], signature.defaults[::-1], strict=False)]
+        given = [*zip(self.positional[::-1], signature.defaults[::-1], strict=False)][::-1]
         given += [(a.arg, d) for a, d in zip(signature.kwonlyargs, signature.kw_defaults, strict=True) if d]
         self.defaults = {name: machine.evaluate(default, scope) for name, default in given}
 
@@ -74,14 +74,20 @@ class Function(Method):
 
     @cached_property
     def is_generator(self) -> bool:
-        return self.name != "__init__" and _is_generator(self.node)
+        if not any(spans.may_yield for spans in self.machine.spans.values()):
+            return False
+        return isinstance(self.node, ast.FunctionDef) and any(map(yields, self.node.body))
 
     def attribute(self, name: str) -> Any:
         if name == "__get__":
             return lambda instance, owner=None: partial(self, instance)
-        return (
-            self.name if name == "__name__" else self.extras[name] if name in self.extras else super().attribute(name)
-        )
+        if name in self.extras:
+            return self.extras[name]
+        if name == "__doc__":
+            return ast.get_docstring(self.node, clean=False) if isinstance(self.node, ast.FunctionDef) else None
+        if not name.startswith("__"):
+            raise Raised("AttributeError", f"the function {self} has no attribute '{name}'")
+        return self.name if name == "__name__" else super().attribute(name)
 
     def assign(self, name: str, value: Any) -> None:
         self.extras[name] = value
@@ -90,7 +96,7 @@ class Function(Method):
         scope = Scope(self.closure, self)
         scope.names = self._bind(args, kwargs)
         if self.is_generator:
-            return self.machine.watches.run(lambda: self.machine.run_function(self, scope) or (), scope)
+            return Stream(resumable(self.machine, self.node.body, scope))  # type: ignore[arg-type]
         return self.machine.run_function(self, scope)
 
     def _bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
@@ -98,9 +104,11 @@ class Function(Method):
         if len(args) > len(self.positional) and not signature.vararg:
             raise Raised("TypeError", f"{self}() takes {len(self.positional)} arguments but is given {len(args)}")
         for name, value in kwargs.items():
-            if name in names:
+            if signature.kwarg and name in self.positional[: len(signature.posonlyargs)]:
+                others[name] = value
+            elif name in names:
                 raise Raised("TypeError", f"{self}() is given '{name}' twice")
-            if name in self.parameters:
+            elif name in self.parameters:
                 names[name] = value
             elif signature.kwarg:
                 others[name] = value

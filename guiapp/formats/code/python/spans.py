@@ -13,6 +13,7 @@ class Spans:
 
     def __init__(self, source: str = "", parsed: Sequence[str] = ()) -> None:
         self._given, self._parsed = re.split(r"\r\n?|\n", source), parsed
+        self.may_yield = "yield" in source
 
     def of_call(self, site: tuple[ast.Call, list[Any]], names: Sequence[str], args: Sequence[Any]) -> dict[str, Span]:
         """By parameter. `site` is the latest call in the text with its arguments; `args` are those that arrived."""

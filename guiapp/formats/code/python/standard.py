@@ -1,35 +1,37 @@
-"""The parts of the standard library and of NumPy with which models work out their sizes."""
+"""The parts of the standard library with which models work out their sizes."""
 
 from __future__ import annotations
 
 import ast
+import itertools
 import math
 import operator
 import re
 from collections.abc import Callable
 from copy import copy
 from functools import partial, reduce
-from itertools import accumulate, count, pairwise
 from typing import Any
 
 from guiapp.formats.builder.symbolic import SymInt
-from guiapp.formats.code.python.budget import CannotFollow, Raised
-from guiapp.formats.code.python.builtins import Type, extreme
-from guiapp.formats.code.python.data import binary
+from guiapp.formats.code.python.budget import VIEWS, CannotFollow
+from guiapp.formats.code.python.builtins import Type
+from guiapp.formats.code.python.classes import Field, TupleType, dataclass, enumeration, replaced, tuple_class
+from guiapp.formats.code.python.data import OPERATORS, binary
 from guiapp.formats.code.python.decorators import DECORATORS
 from guiapp.formats.code.python.machine import Machine
 from guiapp.formats.code.python.scopes import Function
 from guiapp.formats.code.python.values import (
     BY_NAME,
-    MISSING,
+    OBSTACLE,
     REMAKE,
     ArrayLike,
     Class,
-    Decorated,
     Instance,
     Method,
     NamedItems,
+    Stream,
     Unknown,
+    defines,
     first,
     host_class,
     named_tuple,
@@ -45,82 +47,79 @@ _VERSIONS = (
 )
 
 
+_ARITHMETIC = (ast.Add, ast.Sub, ast.Mult, ast.Div, ast.FloorDiv, ast.Mod, ast.Pow)
+
+
 def standard_library(machine: Machine) -> dict[str, Any]:
-    budget, items, builtins = machine.budget, machine.items, machine.builtins
-    add, multiply = partial(binary, budget, ast.Add), partial(binary, budget, ast.Mult)
+    items, builtins = machine.items, machine.builtins
+    multiply = partial(binary, machine, ast.Mult)
 
     def rounding(how: str) -> Callable[[Any], Any]:
         def rounded(value: Any) -> Any:
             if isinstance(value, Unknown):
                 return value
-            if isinstance(value, ArrayLike):
-                return value.each(rounded)
+            value = value.single() if isinstance(value, ArrayLike) else value
             machine.made_whole(value)
             return value.rounded(how) if isinstance(value, SymInt) else getattr(math, how)(value)
 
         return rounded
 
-    def product(values: Any) -> Any:
-        return values if isinstance(values, Unknown) else reduce(multiply, items(values), 1)
+    def product(values: Any, *, start: Any = 1) -> Any:
+        return values if isinstance(values, Unknown) else reduce(multiply, items(values), start)
 
     def fold(function: Any, values: Any, *start: Any) -> Any:
         return reduce(lambda left, right: machine.call(function, [left, right], {}), items(values), *start)
 
-    def tuple_type(name: str, fields: Any, defaults: Any = None, **_: Any) -> Any:
+    def tuple_type(name: str, fields: Any, *, defaults: Any = None, module: Any = None) -> Any:
         names = fields.replace(",", " ").split() if isinstance(fields, str) else items(fields)
-        kind = _TupleType(name, names, {})
+        kind = TupleType(name, names, {})
         kind.assign("__defaults__", items(defaults or ()))
 
         def subclass(cls: Class) -> Any:
-            cls.is_foreign = True
-            return cls if cls.members else kind
+            cls.members[OBSTACLE] = "the tuple"
+            return cls if len(cls.members) > 1 else kind
 
         kind.as_base = Class(machine, name, [], {REMAKE: subclass})
         return kind
 
-    def combinations(*sources: Any, repeat: int = 1) -> list[Any]:
-        rows: list[Any] = [()]
-        for options in map(items, multiply(sources, repeat)):
-            budget.allocate(len(rows) * len(options))
-            rows = [add(row, (option,)) for row in rows for option in options]
-        return rows
+    def abstract(name: str, kinds: Any, *methods: str) -> Type:
+        """An instance is one if it has these methods."""
 
-    def namespace(**values: Any) -> Instance:
-        return record(machine, "namespace", values)
+        def holds(value: Any) -> bool:
+            is_tensor = isinstance(value, ArrayLike) and name in ("Iterable", "Sized")
+            return isinstance(value, kinds) or is_tensor or (bool(methods) and all(defines(value, m) for m in methods))
 
-    arithmetic: dict[str, Any] = {how: rounding(how) for how in ("floor", "ceil", "trunc")}
-    arithmetic |= {name: getattr(math, name) for name in ("sqrt", "log", "log2", "log10", "exp", "sin", "cos")}
-    arithmetic |= {"pi": math.pi, "e": math.e, "inf": math.inf, "prod": product, "gcd": math.gcd}
-    sequence = Type("Sequence", nothing, lambda value: isinstance(value, list | tuple | range | str))
-    number = Type("Number", nothing, lambda value: isinstance(value, int | float | SymInt))
+        return Type(name, nothing, holds)
+
+    def getter(get: Callable[[Any, Any], Any]) -> Callable[..., Any]:
+        return lambda *keys: lambda owner: tuple(get(owner, k) for k in keys) if keys[1:] else get(owner, keys[0])
+
+    spaces = Class(machine, "namespace", [], {"__init__": Method(lambda space, /, **own: space.attributes.update(own))})
+    sized = (list, tuple, range, str, dict, set, frozenset, *VIEWS)
+    kinds = [
+        abstract("Sequence", list | tuple | range | str),
+        abstract("Iterable", (*sized, Stream), "__iter__"),
+        abstract("Sized", sized, "__len__"),
+        Type("Callable", nothing, builtins["callable"]),
+    ]
+    exact = "sqrt log log2 log10 log1p exp sin cos tan tanh pow gcd lcm isqrt isclose isnan isinf fabs pi e inf"
     return {
-        **{f"{module}.{name}": value for module in ("math", "numpy") for name, value in arithmetic.items()},
-        **{f"numpy.{name}": builtins[name] for name in ("sum", "max", "min", "abs", "round")},
-        **dict.fromkeys(("numpy.int32", "numpy.int64", "numpy.int"), builtins["int"]),
-        **{f"{m}.{name}": sequence for m in ("collections.abc", "typing") for name in ("Sequence", "Iterable")},
-        "math.pow": math.pow,
-        **{f"math.{name}": getattr(math, name) for name in ("isclose", "tanh", "isnan", "isinf", "fabs", "log1p")},
-        "numpy.newaxis": None,
-        "numpy.product": product,
-        "numpy.power": builtins["pow"],
-        "numpy.maximum": lambda *values: extreme("max", list(values)),
-        "numpy.minimum": lambda *values: extreme("min", list(values)),
-        "operator.add": add,
-        "operator.mul": multiply,
+        **{f"math.{how}": rounding(how) for how in ("floor", "ceil", "trunc")},
+        **{f"math.{name}": getattr(math, name) for name in exact.split()},
+        "math.prod": product,
+        **{f"{module}.{kind}": kind for module in ("collections.abc", "typing") for kind in kinds},
+        **{f"typing.{name.title()}": builtins[name] for name in ("list", "tuple", "dict")},
+        **{f"operator.{OPERATORS[sign].__name__}": partial(binary, machine, sign) for sign in _ARITHMETIC},
+        "operator.itemgetter": getter(machine.subscript),
+        "operator.attrgetter": getter(lambda owner, path: reduce(builtins["getattr"], path.split("."), owner)),
         "functools.partial": _partial_class(machine),
         **DECORATORS,
         "functools.reduce": fold,
-        "functools.cached_property": partial(Decorated, "property"),
-        "itertools.accumulate": streamed(lambda values: list(accumulate(items(values), add))),
-        "itertools.chain": streamed(lambda *sources: builtins["sum"](list(map(items, sources)), [])),
-        "itertools.pairwise": streamed(lambda values: list(pairwise(items(values)))),
-        "itertools.product": streamed(combinations),
-        "itertools.repeat": streamed(lambda value, times: multiply([value], times)),
-        "collections.OrderedDict": builtins["dict"],
+        **{f"itertools.{name}": function for name, function in _iterators(machine).items()},
+        **{f"collections.{name}": builtins.pop(name) for name in ("OrderedDict", "defaultdict")},
         "collections.namedtuple": tuple_type,
-        "typing.NamedTuple": Class(machine, "NamedTuple", [], {REMAKE: _tuple_class}),
-        "enum.Enum": Class(machine, "Enum", [], {REMAKE: _enumeration}),
-        "enum.auto": partial(next, count(1)),
+        "typing.NamedTuple": Class(machine, "NamedTuple", [], {REMAKE: tuple_class}),
+        "enum.Enum": Class(machine, "Enum", [], {REMAKE: enumeration}),
         "copy.copy": _shallow_copy,
         "types.MethodType": partial,
         "functools.wraps": lambda wrapped: partial(_wrapping, wrapped),
@@ -132,39 +131,49 @@ def standard_library(machine: Machine) -> dict[str, Any]:
         ),
         "inspect.isfunction": lambda value: value if isinstance(value, Unknown) else isinstance(value, Function),
         "numbers.Integral": Type("Integral", nothing, builtins["int"].holds),
-        **dict.fromkeys(("numbers.Number", "numbers.Real"), number),
+        **dict.fromkeys(("numbers.Number", "numbers.Real"), abstract("Number", int | float | SymInt)),
         **{f"{module}.Mapping": builtins["dict"] for module in ("collections.abc", "typing")},
         **dict.fromkeys(("abc.ABC", "typing.Generic", "typing.Protocol"), Class(machine, "ABC", [], {})),
         "copy.deepcopy": lambda value: _deep_copy(machine, value, {}),
-        "dataclasses.dataclass": lambda cls=None, **_: _dataclass(cls) if cls else _dataclass,
-        "dataclasses.field": lambda default=None, default_factory=None, **_: (default_factory or (lambda: default))(),
-        "types.SimpleNamespace": namespace,
-        "argparse.Namespace": namespace,
-        "argparse.ArgumentParser": lambda *_, **__: _argument_parser(machine),
+        "dataclasses.dataclass": dataclass,
+        "dataclasses.field": Field,
+        "dataclasses.replace": replaced,
+        **dict.fromkeys(("types.SimpleNamespace", "argparse.Namespace"), spaces),
+        "argparse.ArgumentParser": lambda *_, **__: _argument_parser(machine, spaces),
         "typing.cast": lambda kind, value: value,
         "typing.TYPE_CHECKING": False,
         "tqdm.tqdm": first,
     }
 
 
-class _TupleType(Type):
-    def __init__(self, name: str, names: list[str], defaults: dict[str, Any]) -> None:
-        super().__init__(name, self._make, lambda value: getattr(value, "names", None) == tuple(names), True)
-        self.names, self.defaults = names, defaults
+def _iterators(machine: Machine) -> dict[str, Any]:
+    def walk(values: Any) -> Any:
+        """With a look at the clock for each item, as the host may skip any number of them."""
+        return machine.walk(Stream(machine.walk(values)))
 
-    def _make(self, /, *args: Any, **kwargs: Any) -> NamedItems:
-        given = self.defaults | dict(zip(self.names, args, strict=False)) | kwargs
-        return named_tuple(**{key: given[key] for key in self.names})
+    def accumulate(values: Any, func: Any = None, *, initial: Any = None) -> Any:
+        step = partial(binary, machine, ast.Add) if func is None else lambda *pair: machine.call(func, [*pair], {})
+        return itertools.accumulate(walk(values), step, initial=initial)
 
-    def attribute(self, name: str) -> Any:
-        # Older code sets `__new__.__defaults__`.
-        return self if name == "__new__" else tuple(self.names) if name == "_fields" else super().attribute(name)
+    def product(*sources: Any, repeat: int = 1) -> Any:
+        return itertools.product(*binary(machine, ast.Mult, [*map(machine.items, sources)], repeat))
 
-    def assign(self, name: str, value: Any) -> None:
-        if name == "__defaults__":
-            self.defaults = dict(zip(self.names[::-1], value[::-1], strict=False))
-        else:
-            super().assign(name, value)
+    def chained(sources: Any) -> Stream:
+        return Stream(itertools.chain.from_iterable(map(walk, walk(sources))))
+
+    functions: dict[str, Callable[..., Any]] = {
+        "accumulate": accumulate,
+        "product": product,
+        "count": itertools.count,
+        "repeat": itertools.repeat,
+        "cycle": lambda values: itertools.cycle(walk(values)),
+        "islice": lambda values, *bounds: itertools.islice(walk(values), *bounds),
+        "pairwise": lambda values: itertools.pairwise(walk(values)),
+        "zip_longest": lambda *sources, fillvalue=None: itertools.zip_longest(*map(walk, sources), fillvalue=fillvalue),
+    }
+    chain = Type("chain", lambda *sources: chained(sources), lambda _: False)
+    chain.members["from_iterable"] = chained
+    return {name: streamed(function) for name, function in functions.items()} | {"chain": chain}
 
 
 def _partial_class(machine: Machine) -> Class:
@@ -180,14 +189,17 @@ def _partial_class(machine: Machine) -> Class:
 
 def _wrapping(wrapped: Any, wrapper: Any) -> Any:
     if isinstance(wrapped, Function) and isinstance(wrapper, Function):
-        wrapper.name, wrapper.extras["__wrapped__"] = wrapped.name, wrapped.extras.get("__wrapped__", wrapped)
+        wrapper.name = wrapped.name
+        wrapper.extras |= wrapped.extras | {"__wrapped__": wrapped, "__doc__": wrapped.attribute("__doc__")}
     return wrapper
 
 
 def _signature(machine: Machine, function: Any) -> Any:
     if not isinstance(function, Function):
         return Unknown(machine, "inspect.signature()")
-    function = function.extras.get("__wrapped__", function)
+    while isinstance(inner := function.extras.get("__wrapped__"), Function):
+        machine.budget.tick()
+        function = inner
     given, empty = function.node.args, machine.environment.resolve("inspect.Parameter.empty")
     kinds = {
         "POSITIONAL_ONLY": given.posonlyargs, "POSITIONAL_OR_KEYWORD": given.args, "VAR_POSITIONAL": [given.vararg],
@@ -219,12 +231,17 @@ def _argument_names(machine: Machine, function: Any) -> Any:
 
 
 def _shallow_copy(value: Any) -> Any:
+    if defines(value, "__copy__"):
+        return value.special("__copy__")
+    if getattr(value, "is_array", False):
+        return value.copied({})
     twin = copy(value) if isinstance(value, list | dict | set | Instance) else value
     if isinstance(twin, Instance):
-        twin.attributes = dict(twin.attributes)
         if twin.state.get("is_sealed"):
             raise CannotFollow(f"a shallow copy of {twin} is not followed.")
-        twin.state = dict(twin.state)
+        twin.attributes, twin.state = dict(twin.attributes), dict(twin.state)
+        if (items := value.state.get("items")) is not None:
+            twin.state["items"] = twin.attributes if items is value.attributes else dict(items)
     return twin
 
 
@@ -232,71 +249,56 @@ def _deep_copy(machine: Machine, value: Any, copies: dict[int, Any]) -> Any:
     machine.budget.allocate(1)
     if id(value) in copies:
         return copies[id(value)]
-    if isinstance(value, Instance):
+    twin: Any
+    deep = partial(_deep_copy, machine, copies=copies)
+    if isinstance(value, Instance) and BY_NAME not in value.cls.members:
+        if any(defines(value, name) for name in ("__deepcopy__", "__getstate__", "__setstate__", "__reduce__")):
+            raise CannotFollow(f"how {value} copies itself is not followed.")
         machine.budget.count_layer()
         twin = copies[id(value)] = copy(value)
-        twin.attributes, twin.state = (_deep_copy(machine, part, copies) for part in (value.attributes, value.state))
-        if value.state.get("items") is value.attributes:
-            twin.state["items"] = twin.attributes
+        twin.attributes, twin.state = deep(value.attributes), deep(value.state)
         return twin
     if isinstance(value, ArrayLike):
         return copies.setdefault(id(value), value.copied(copies))
-    if isinstance(value, dict):
-        return {key: _deep_copy(machine, item, copies) for key, item in value.items()}
-    if type(value) not in (list, tuple):
+    if isinstance(value, dict | set) or type(value) is list:
+        twin = copies[id(value)] = copy(value)
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value) if type(value) is list else ():
+            twin[key] = deep(item)
+        return twin
+    if type(value) is partial and isinstance(value.func, Method):
+        return partial(value.func, *map(deep, value.args))  # A method goes with its instance.
+    if not isinstance(value, tuple) or all(map(operator.is_, parts := [*map(deep, value)], value)):
         return value
-    parts = [_deep_copy(machine, item, copies) for item in value]
-    return parts if type(value) is list else value if all(map(operator.is_, parts, value)) else tuple(parts)
+    twin = type(value)(parts)
+    if isinstance(value, NamedItems):
+        vars(twin).update(vars(value))
+    return twin
 
 
-def _dataclass(cls: Class) -> Class:
-    def initialise(instance: Instance, /, *args: Any, **kwargs: Any) -> None:
-        given = dict(zip(cls.fields, args, strict=False)) | kwargs
-        for name in cls.fields:
-            if (value := given.get(name, cls.find(name))) is MISSING:
-                raise Raised("TypeError", f"{cls}() is not given its argument '{name}'")
-            instance.assign(name, value)
-        if cls.find("__post_init__") is not MISSING:
-            instance.special("__post_init__")
-
-    cls.assign("__init__", Method(initialise))
-    return cls
-
-
-def _tuple_class(cls: Class) -> Callable[..., Any]:
-    return _TupleType(cls.name, cls.fields, cls.members)
-
-
-def _enumeration(cls: Class) -> Class:
-    members: dict[str, Instance] = {}
-    for name, value in cls.members.items():
-        if not isinstance(value, Method | Decorated):
-            twin = next((member for member in members.values() if member.attributes["value"] is value), None)
-            members[name] = Instance(cls) if twin is None else twin
-            members[name].attributes = {"name": name, "value": value} | members[name].attributes
-    cls.members |= members | {BY_NAME: members}
-    return cls
-
-
-def _argument_parser(machine: Machine) -> Instance:
+def _argument_parser(machine: Machine, spaces: Class) -> Instance:
     """Every option has its default, unless the program hands the parser a list of its own."""
-    options = record(machine, "arguments", {})
+    defaults: dict[str, Any] = {}
     declared: dict[str, tuple[str, dict[str, Any]]] = {}
 
     def add_argument(*flags: str, **settings: Any) -> None:
         name = settings.get("dest") or max(flags, key=lambda flag: flag.startswith("--")).lstrip("-").replace("-", "_")
         switch = {"store_true": False, "store_false": True}.get(settings.get("action", ""))
-        value = settings.get("default", switch)
+        value = settings.get("default", defaults.get(name, switch))
         if isinstance(value, str) and "type" in settings:
             value = settings["type"](value)
-        options.assign(name, Unknown(machine, f"--{name}") if settings.get("required") else value)
+        if settings.get("required") or not (flags[0].startswith("-") or settings.get("nargs") == "?"):
+            value = Unknown(machine, f"--{name}")
+        # Of the options that share a name, the first gives its default.
+        if all(name != other for other, _ in declared.values()):
+            defaults[name] = value
         declared.update(dict.fromkeys(flags, (name, settings)))
 
     def parse(args: Any = None, namespace: Any = None) -> Instance:
-        if not (isinstance(args, list | tuple) and args and all(isinstance(word, str) for word in args)):
-            return options
-        words = [part for word in args for part in (word.split("=", 1) if word.startswith("--") else [word])]
-        given = dict(options.attributes)
+        given = defaults | ({} if namespace is None else namespace.attributes)
+        is_written = isinstance(args, list | tuple) and all(isinstance(word, str) for word in args)
+        words = [
+            p for word in (args if is_written else ()) for p in (word.split("=", 1) if word[:2] == "--" else [word])
+        ]
         while words:
             name, settings = declared.get(words.pop(0), ("", {}))
             action = settings.get("action", "store")
@@ -305,13 +307,17 @@ def _argument_parser(machine: Machine) -> Instance:
             elif name and words and action == "store" and "nargs" not in settings:
                 given[name] = settings.get("type", str)(words.pop(0))
             else:
-                return record(machine, "arguments", {name: Unknown(machine, f"--{name}") for name in given})
-        return record(machine, "arguments", given)
+                given, words = {name: Unknown(machine, f"--{name}") for name in given}, []
+        options: Instance = spaces() if namespace is None else namespace
+        options.attributes |= given
+        return options
 
-    methods = {
+    methods: dict[str, Any] = {
         "add_argument": add_argument,
-        "set_defaults": lambda **defaults: options.attributes.update(defaults),
+        "set_defaults": lambda **values: defaults.update(values),
         "parse_args": parse,
         "parse_known_args": lambda *args, **kwargs: (parse(*args, **kwargs), []),
+        **dict.fromkeys(("add_argument_group", "add_mutually_exclusive_group"), lambda *_, **__: parser),
     }
-    return record(machine, "parser", methods)
+    parser: Instance = record(machine, "parser", methods)
+    return parser

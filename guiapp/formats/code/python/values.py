@@ -6,6 +6,7 @@ from one of these objects to the host's own.
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import count
@@ -17,12 +18,12 @@ if TYPE_CHECKING:
     from guiapp.formats.code.python.machine import Machine
 
 MISSING: Any = object()
-# Tells which scopes and instances are older than a generator.
-CLOCK = count(1)
 # The member of a base class, such as Enum, that reworks each class made from it. No program can spell it.
 REMAKE = "remake a subclass"
 # The member of an enumeration that holds the others.
 BY_NAME = "members by name"
+# The member of a class that says what keeps its instances from being followed.
+OBSTACLE = "what is not followed"
 
 
 class Object:
@@ -56,6 +57,7 @@ class Unknown(Object):
         self.machine.environment.replace(f"{self.path}.{name}", value)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        self.machine.outside_steps += 1
         return self.machine.environment.call_unknown(self, args, kwargs)
 
     def __getitem__(self, key: Any) -> Any:
@@ -82,6 +84,20 @@ class Unknown(Object):
     shape = sizes = rank = dims = live = property(needed)
 
 
+class UnknownText(Unknown):
+    """A string that shows something whose text in Python is not known. It still serves as a message or a label."""
+
+    def __init__(self, machine: Machine, text: str) -> None:
+        super().__init__(machine, "the text of an object()")
+        self.text = text
+
+    def __repr__(self) -> str:
+        return self.text
+
+    def named(self, variable: str) -> Unknown:
+        return self
+
+
 class ArrayLike(Object):
     """A stand-in that may know its numbers."""
 
@@ -99,7 +115,8 @@ class ArrayLike(Object):
         """For `copy.deepcopy`, whose copies so far are given by the originals' ids."""
         raise NotImplementedError
 
-    def each(self, change: Callable[[Any], Any]) -> Any:
+    def kind(self) -> Any:
+        """What `type` gives."""
         raise NotImplementedError
 
 
@@ -116,22 +133,20 @@ class Method(Object):
 class Decorated(Object):
     """A property, static method or class method."""
 
-    def __init__(self, kind: str, function: Any) -> None:
+    def __init__(self, kind: str, function: Any, setter: Any = None) -> None:
         self.kind = kind
         self.function = function
-        self.setter: Any = None
+        self.setter = setter
 
     def attribute(self, name: str) -> Any:
-        return self._with_setter if name == "setter" else super().attribute(name)
-
-    def _with_setter(self, setter: Any) -> Decorated:
-        self.setter = setter
-        return self
+        if name == "setter":
+            return partial(Decorated, self.kind, self.function)
+        return self.function if name in ("fget", "__func__") else super().attribute(name)
 
 
 def defines(member: Any, name: str) -> bool:
     """Whether it is an instance with this special method, as a descriptor is."""
-    return type(member) is Instance and member.cls.find(name) is not MISSING
+    return isinstance(member, Instance) and member.cls.find(name) is not MISSING
 
 
 def bound(member: Any, instance: Instance | None, owner: Class) -> Any:
@@ -139,9 +154,22 @@ def bound(member: Any, instance: Instance | None, owner: Class) -> Any:
         return member if instance is None else partial(member, instance)
     if not isinstance(member, Decorated):
         return member.special("__get__", instance, owner) if defines(member, "__get__") else member
-    if member.kind == "property":
+    if member.kind.endswith("property"):
         return member if instance is None else member.function(instance)
     return partial(member.function, owner) if member.kind == "classmethod" else member.function
+
+
+def _linearised(bases: list[Class]) -> list[Class]:
+    """Python's order of ancestors: each before its own bases, and those in the order in which they are written."""
+    if len(bases) < 2:
+        return bases[0].order if bases else []
+    lines, order = [*(base.order for base in bases), bases], []
+    while lines:
+        # Stand-ins do not always derive from each other as their originals do, so a conflict is no error.
+        head = next((line[0] for line in lines if not any(line[0] in other[1:] for other in lines)), lines[0][0])
+        order.append(head)
+        lines = [rest for line in lines if (rest := [each for each in line if each is not head])]
+    return order
 
 
 class Class(Object):
@@ -149,9 +177,7 @@ class Class(Object):
         self.machine = machine
         self.name = name
         self.members = members
-        # Keeping the last mention of each class gives Python's order for the hierarchies that models have.
-        inherited = [ancestor for base in bases for ancestor in base.order]
-        self.order: list[Class] = [self, *reversed(dict.fromkeys(reversed(inherited)))]
+        self.order: list[Class] = [self, *_linearised(bases)]
         self.is_foreign: bool = any(base.is_foreign for base in bases)
         """Whether it may have members that are not known, as it derives from a class that is not in the text."""
         self.has_descriptors: bool = any(base.has_descriptors for base in bases) or any(
@@ -159,8 +185,11 @@ class Class(Object):
         )
         self.is_hosted = False
         """Whether it stands in for a library's class."""
-        self.fields: list[str] = [name for base in bases for name in base.fields]
-        """The annotated names, of which a dataclass makes its arguments."""
+        self.annotations: dict[str, str] = {}
+        """Of its own body, as text."""
+        self.fields: dict[str, Any] = {name: v for cls in self.order[:0:-1] for name, v in cls.fields.items()}
+        """Those of a dataclass."""
+        self.instances: type[Instance] = Instance
 
     def __repr__(self) -> str:
         return self.name
@@ -173,7 +202,7 @@ class Class(Object):
 
     def attribute(self, name: str) -> Any:
         if name in ("__name__", "__qualname__"):
-            return self.name
+            return self.members.get(name, self.name)
         member = self.find(name)
         if member is MISSING:
             return self.from_object(name)
@@ -194,16 +223,32 @@ class Class(Object):
     def assign(self, name: str, value: Any) -> None:
         self.members[name] = value
         self.has_descriptors |= defines(value, "__set__")
+        self.settle()
+
+    def settle(self) -> None:
+        """Choose what its instances are. A framework's tables tell its layers apart by identity."""
+        compares = any(self.find(name) is not MISSING for name in ("__eq__", "__lt__", "__gt__"))
+        is_layer = any(
+            each.is_hosted and ("forward" in each.members or "__call__" in each.members) for each in self.order
+        )
+        self.instances = Comparable if compares and not is_layer else Instance
+
+    def __iter__(self) -> Iterator[Any]:
+        if BY_NAME not in self.members:
+            raise CannotFollow(f"a loop over {self} is not followed.")
+        return iter(dict.fromkeys(self.members[BY_NAME].values()))
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        if self.find("__new__") is not MISSING:
-            raise CannotFollow(f"the __new__ of {self} is not followed.")
         if BY_NAME in self.members:
             for member in self.members[BY_NAME].values():
                 if member is args[0] or member.attributes["value"] == args[0]:
                     return member
+            if isinstance(args[0], Unknown) or "_missing_" in self.members:
+                return Unknown(self.machine, f"{self}()")
             raise Raised("ValueError", f"{args[0]} is not a valid {self}")
-        instance = Instance(self)
+        if (obstacle := self.find(OBSTACLE)) is not MISSING:
+            raise CannotFollow(f"{obstacle} of {self} is not followed.")
+        instance = self.instances(self)
         with self.machine.environment.constructing(instance):
             if (initialise := self.find("__init__")) is not MISSING:
                 initialise(instance, *args, **kwargs)
@@ -213,7 +258,6 @@ class Class(Object):
 class Instance(Object):
     def __init__(self, cls: Class) -> None:
         self.cls = cls
-        self.born = next(CLOCK)
         self.attributes: dict[str, Any] = {}
         self.line = cls.machine.budget.line
         self.state: dict[str, Any] = {}
@@ -228,7 +272,10 @@ class Instance(Object):
                 return bound(member, self, self.cls) if defines(member, "__get__") else self.attributes[name]
             return self.attributes[name]
         if (member := self.cls.find(name)) is not MISSING:
-            return bound(member, self, self.cls)
+            value = bound(member, self, self.cls)
+            if type(member) is Decorated and member.kind == "cached_property":
+                self.attributes[name] = value
+            return value
         if name in ("__class__", "__dict__"):
             return self.cls if name == "__class__" else self.attributes
         if name not in _OF_OBJECT and (fallback := self.cls.find("__getattr__")) is not MISSING:
@@ -242,8 +289,12 @@ class Instance(Object):
             own(self, name, value)
 
     def store(self, name: str, value: Any) -> None:
-        if isinstance(member := self.cls.find(name), Decorated) and member.setter:
+        if (member := self.cls.find(name)) is MISSING and name not in ("__class__", "__dict__"):
+            self.attributes[name] = value
+        elif isinstance(member, Decorated) and member.setter:
             member.setter(self, value)
+        elif isinstance(member, Decorated) and member.kind == "property" and type(value) in (int, float, str):
+            raise Raised("AttributeError", f"the property '{name}' of {self} has no setter")
         elif defines(member, "__set__"):
             member.special("__set__", self, value)
         elif name == "__class__" and isinstance(value, Class):
@@ -258,7 +309,9 @@ class Instance(Object):
             if self.cls.is_foreign:
                 raise CannotFollow(f"the {name} of {self} is not in the text.")
             raise Raised("TypeError", f"{self} has no {name}")
-        return member(self, *args, **kwargs)
+        if isinstance(member, Method):
+            return member(self, *args, **kwargs)
+        return bound(member, self, self.cls)(*args, **kwargs)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         return self.special("__call__", *args, **kwargs)
@@ -274,8 +327,15 @@ class Instance(Object):
 
     def __iter__(self) -> Iterator[Any]:
         if self.cls.find("__iter__") is MISSING and self.cls.find("__getitem__") is not MISSING:
-            return iter([self[index] for index in self.cls.machine.items(range(len(self)))])
-        return iter(self.cls.machine.items(self.special("__iter__")))
+            return self._until("IndexError", partial(_at_next, self, count()))
+        source = self.special("__iter__")
+        if defines(source, "__next__"):
+            return self._until("StopIteration", partial(source.special, "__next__"))
+        return self.cls.machine.walk(source)
+
+    def _until(self, kind: str, step: Callable[[], Any]) -> Iterator[Any]:
+        while (item := self.cls.machine.unless(kind, step)) is not MISSING:
+            yield item
 
     def __len__(self) -> Any:
         return self.special("__len__")
@@ -286,20 +346,43 @@ class Instance(Object):
         return self.cls.find("__len__") is MISSING or len(self) > 0
 
 
+def _at_next(sequence: Instance, indices: Iterator[int]) -> Any:
+    return sequence[next(indices)]
+
+
+def _relation(name: str) -> Callable[[Instance, Any], Any]:
+    return lambda left, right: left.special(name, right) if defines(left, name) else NotImplemented
+
+
+class Comparable(Instance):
+    """An instance whose class says how it compares, so that the host's lists, dictionaries and sorting ask it."""
+
+    __eq__, __lt__, __le__, __gt__, __ge__ = map(_relation, ("__eq__", "__lt__", "__le__", "__gt__", "__ge__"))
+
+    def __ne__(self, other: object) -> Any:
+        if defines(self, "__ne__"):
+            return self.special("__ne__", other)
+        return equal if (equal := self.__eq__(other)) is NotImplemented else not equal
+
+    def __hash__(self) -> int:
+        return operator.index(self.special("__hash__")) if callable(self.cls.find("__hash__")) else id(self)
+
+
 class Super(Object):
     def __init__(self, owner: Any, instance: Any) -> None:
-        if not (isinstance(instance, Instance) and owner in instance.cls.order):
-            if not (isinstance(instance, Instance) and isinstance(owner, Class)):
-                raise CannotFollow("this use of super() is not followed.")
+        self.cls = instance.cls if isinstance(instance, Instance) else instance
+        if not (isinstance(self.cls, Class) and isinstance(owner, Class)):
+            raise CannotFollow("this use of super() is not followed.")
+        if owner not in self.cls.order:
             raise Raised("TypeError", f"super() is given {owner}, which is not the class of self")
         self.owner = owner
         self.instance = instance
 
     def attribute(self, name: str) -> Any:
-        member = self.instance.cls.find(name, after=self.owner)
+        member = self.cls.find(name, after=self.owner)
         if member is MISSING:
-            return partial(self.instance.cls.from_object(name), self.instance)
-        return bound(member, self.instance, self.instance.cls)
+            return partial(self.cls.from_object(name), self.instance)
+        return bound(member, None if self.instance is self.cls else self.instance, self.cls)
 
 
 def nothing(*args: Any, **kwargs: Any) -> None:
@@ -308,6 +391,7 @@ def nothing(*args: Any, **kwargs: Any) -> None:
 
 _OF_OBJECT: dict[str, Callable[..., Any]] = {
     "__init__": nothing,
+    "__init_subclass__": nothing,
     "__setattr__": Instance.store,
     "__getattribute__": Instance.attribute,
     "__delattr__": lambda instance, name: instance.attributes.pop(name),
@@ -323,6 +407,8 @@ def host_class(machine: Machine, name: str, bases: list[Class], **members: Any) 
     wrapped = {k: Method(v) if callable(v) and not isinstance(v, Object) else v for k, v in members.items()}
     cls = Class(machine, name, bases, wrapped)
     cls.is_hosted = True
+    if "__eq__" in members or any(base.instances is Comparable for base in bases):
+        cls.settle()
     return cls
 
 
@@ -332,20 +418,17 @@ def record(machine: Machine, name: str, attributes: dict[str, Any]) -> Instance:
     return instance
 
 
-class Stream(list[Any]):
-    """An iterator. Its items are worked out at once, and used up from the front."""
+class Stream(Object):
+    """An iterator."""
 
-    is_spent = False
-    """Whether a loop has taken the last of its items."""
-    resume: Callable[[bool], None] = staticmethod(nothing)
-    """Told whenever items are asked for, and whether that ends it."""
+    def __init__(self, items: Iterable[Any]) -> None:
+        self.items = iter(items)
+        self.used_in: int | None = None
+        """The pass over the model that has taken items from it."""
 
-    def drained(self) -> Iterator[Any]:
-        while self:
-            self.resume(False)
-            self.is_spent = len(self) == 1
-            yield self.pop(0)
-        self.resume(True)
+    def __iter__(self) -> Iterator[Any]:
+        # It may have no end, and only `Machine.walk` keeps to the limits.
+        raise CannotFollow("an iterator is not followed here.")
 
 
 def streamed(function: Callable[..., Iterable[Any]]) -> Callable[..., Stream]:
@@ -366,11 +449,16 @@ class View(list[Any]):
     def __len__(self) -> int:
         return len(list(self._current()))
 
+    def __contains__(self, item: object) -> bool:
+        return item in list(self)
+
 
 class NamedItems(tuple[Any, ...]):
     """A tuple whose items also have names."""
 
     names: tuple[str, ...] = ()
+    maker: Any = None
+    """Its type, if the program has made that."""
 
 
 def named_tuple(**items: Any) -> NamedItems:

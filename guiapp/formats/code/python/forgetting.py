@@ -1,0 +1,160 @@
+"""Making unknown the variables that code which is not followed may have changed."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from guiapp.formats.code.python.budget import is_plain
+from guiapp.formats.code.python.scopes import Function, Scope
+from guiapp.formats.code.python.values import MISSING, Class, Instance, Unknown
+
+if TYPE_CHECKING:
+    from guiapp.formats.code.python.machine import Machine
+
+_MUTABLE = (list, dict, set)
+# The verbs in the names of functions that change what they are given.
+_CHANGING = re.compile(
+    r"heapq\.|insort|operator\.|(\b|_)(shuffle|update|merge|set|add|append|extend|insert|remove|pop|fill|sort|override"
+    r"|apply|patch|modify|adjust|scale|mutate|change)(_\w*)?\(\)$"
+)
+
+
+def _members(owner: Any) -> dict[Any, Any] | None:
+    """Of an object that holds settings. What is done to a layer is the framework's concern."""
+    if isinstance(owner, Instance) and "statement" not in owner.state:
+        return owner.attributes
+    return owner.members if isinstance(owner, Class) else owner if isinstance(owner, dict) else None
+
+
+def _place(node: ast.AST, scope: Scope) -> tuple[dict[Any, Any], Any] | None:
+    """Where the value of a name, an attribute or an item is kept, if that can be told without running anything."""
+    match node:
+        case ast.Name(name) if holder := scope.holder(name):
+            return holder.names, name
+        case ast.Attribute(owner, name) if isinstance(held := _held(owner, scope), Instance):
+            return held.attributes, name
+        case ast.Attribute(owner, key) | ast.Subscript(owner, ast.Constant(key)):
+            members = _members(_held(owner, scope))
+            return None if members is None else (members, key)
+    return None
+
+
+def _held(node: ast.AST, scope: Scope) -> Any:
+    return place[0].get(place[1], MISSING) if (place := _place(node, scope)) else MISSING
+
+
+def _forget(node: ast.AST, scope: Scope, unknown: Unknown) -> None:
+    """Only plain data: a layer or a function stays what it is."""
+    if (place := _place(node, scope)) and is_plain(place[0].get(place[1])):
+        place[0][place[1]] = unknown
+
+
+def _forget_contents(node: ast.AST, scope: Scope, unknown: Unknown) -> None:
+    """Other names may lead to the same container, so it is filled with the unknown too."""
+    held = _held(node, scope)
+    if isinstance(held, _MUTABLE):
+        for names in (scope.names, scope.top.names):
+            names |= {name: unknown for name, value in names.items() if value is held}
+        _forget(node, scope, unknown)
+    if isinstance(held, list):
+        held[:] = [unknown] * max(len(held), 1)
+    elif (members := _members(held)) and not isinstance(held, Class):
+        members |= {key: unknown for key, value in members.items() if is_plain(value)}
+
+
+def forget_arguments(machine: Machine, call: ast.Call, result: Unknown, scope: Scope) -> None:
+    """After a call of a function that is not in the text, made only for what it does."""
+    if _CHANGING.search(result.path) and not result.path.startswith(("torch.", "keras.", "tensorflow.")):
+        # A method of an unknown object changes that object.
+        for argument in call.args[:1] if result.path.count("()") == 1 else ():
+            _forget_contents(argument, scope, result)
+
+
+def _stores(code: Iterable[ast.AST]) -> Iterator[ast.expr]:
+    for node in (part for each in code for part in ast.walk(each)):
+        if isinstance(node, ast.Name | ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load):
+            yield node
+
+
+def forget_alternatives(machine: Machine, handlers: list[ast.ExceptHandler], scope: Scope) -> Unknown:
+    """The body of a `try` has used something outside the text, so a handler might have run after all."""
+    unknown = Unknown(machine, f"whether the handler on line {handlers[0].lineno} runs")
+    for target in _stores(handlers):
+        if _held(target, scope) is not MISSING:
+            _forget(target, scope, unknown)
+    return unknown
+
+
+def forget_counters(machine: Machine, loop: ast.For | ast.While, scope: Scope) -> None:
+    """Only the first round of the loop was followed."""
+    for node in ast.walk(loop):
+        if isinstance(node, ast.AugAssign):
+            unknown = Unknown(machine, f"the later rounds of the loop on line {loop.lineno}")
+            _forget(node.target, scope, unknown)
+            if isinstance(node.target, ast.Subscript) and isinstance(_held(node.target.value, scope), list):
+                _forget_contents(node.target.value, scope, unknown)
+
+
+def _reached(statement: ast.stmt, scope: Scope) -> list[ast.AST]:
+    """The statement, and the program's functions that it may call."""
+    code: list[ast.AST] = [statement]
+    for each in code:
+        for node in ast.walk(each):
+            if isinstance(node, ast.Call):
+                callee = _held(node.func, scope)
+                if isinstance(node.func, ast.Attribute) and isinstance(
+                    owner := _held(node.func.value, scope), Instance
+                ):
+                    callee = owner.cls.find(node.func.attr) if _members(owner) is not None else callee
+                if isinstance(callee, Function) and callee.node not in code:
+                    code.append(callee.node)
+    return code
+
+
+def forget_effects(machine: Machine, statement: ast.stmt, scope: Scope) -> None:
+    """Of a statement of the top level that has stopped on the way."""
+    unknown = Unknown(machine, f"what line {statement.lineno} does")
+    code = _reached(statement, scope)
+    given = [part for call in ast.walk(statement) if isinstance(call, ast.Call) for part in _given(call)]
+    for each in code:
+        nodes = list(ast.walk(each))
+        parameters = {node.arg for node in nodes if isinstance(node, ast.arg)}
+        own = {node.id for node in _stores([each]) if isinstance(node, ast.Name) and each is not statement}
+        for name in (name for node in nodes if isinstance(node, ast.Global) for name in node.names):
+            own.discard(name)
+            _forget(ast.Name(name), scope, unknown)
+        if any(isinstance(node, ast.Name) and node.id == "exec" for node in nodes):
+            for name in [name for name in scope.names if not name.startswith("__")]:
+                _forget_contents(ast.Name(name), scope, unknown)
+                _forget(ast.Name(name), scope, unknown)
+        for owner, target in _changes(nodes):
+            name = getattr(owner, "id", "")
+            # A parameter may be any of the statement's arguments.
+            for holder in given if name in parameters else () if name in own else [owner]:
+                if isinstance(target, ast.Attribute):
+                    if _members(_held(holder, scope)) is not None:
+                        _forget(ast.Attribute(holder, target.attr), scope, unknown)
+                elif (
+                    isinstance(held := _held(holder, scope), dict) and target and isinstance(target.slice, ast.Constant)
+                ):
+                    held[target.slice.value] = unknown
+                elif isinstance(held, _MUTABLE) and name != "__all__":
+                    _forget_contents(holder, scope, unknown)
+
+
+def _given(call: ast.Call) -> list[ast.expr]:
+    receiver = [call.func.value] if isinstance(call.func, ast.Attribute) else []
+    return [*receiver, *call.args, *(keyword.value for keyword in call.keywords)]
+
+
+def _changes(nodes: list[ast.AST]) -> Iterator[tuple[ast.expr, ast.Attribute | ast.Subscript | None]]:
+    """Each object that is changed, with the part of it if a method does not do it."""
+    for node in nodes:
+        match node:
+            case ast.Attribute(owner, _, ast.Store() | ast.Del()) | ast.Subscript(owner, _, ast.Store() | ast.Del()):
+                yield owner, node
+            case ast.Expr(ast.Call(ast.Attribute(owner))) | ast.Call(ast.Attribute(owner, "pop" | "setdefault")):
+                yield owner, None
