@@ -12,7 +12,7 @@ from guiapp.core.blocks.variables import written
 from guiapp.core.inference import Inference, LayerResult
 from guiapp.core.layer import Setting
 from guiapp.core.layers.constants import Real
-from guiapp.core.notation import axis_names, parse_item, show_shape, split_list
+from guiapp.core.notation import axis_names, parse_item, plural, show_shape, split_list
 from guiapp.core.starters import further_input
 from guiapp.core.window import PADDING_MODES
 from guiapp.ui.widgets.controls import (
@@ -24,12 +24,14 @@ from guiapp.ui.widgets.controls import (
     describe,
     icon_button,
     label,
+    link_button,
     row,
 )
 from guiapp.ui.widgets.style import icon
 
 LINK_WIDTH = 24
 MIXED = "mixed"
+_INPUTS_AT_FIRST, _FURTHER_INPUTS = 8, 50
 
 
 class Shown(NamedTuple):
@@ -449,14 +451,20 @@ class LayerEditor(Editor):
 
 
 class InputsEditor(Editor):
-    """The layers that a layer reads, with buttons to add and remove one where the type allows."""
+    """The layers that a layer reads, with buttons to add and remove one where the type allows.
+
+    Of many, as at the end of a dense block, only the last have a box until more are asked for.
+    """
 
     def __init__(self, spec: Setting, variable: bool) -> None:
         super().__init__(spec)
         self.choosers: list[LayerChooser] = []
         self._names: tuple[str, ...] = ()
         self._shown: Shown | None = None
-        self._stack = column(spacing=4)
+        self._most = _INPUTS_AT_FIRST
+        self.earlier = link_button(help="Show more of the inputs.")
+        self.earlier.clicked.connect(self._show_earlier)
+        self._stack = column(self.earlier, spacing=4)
         self.more = icon_button("plus", "Add an input")
         self.fewer = icon_button("minus", "Remove the last input")
         self.more.clicked.connect(self._add)
@@ -475,7 +483,13 @@ class InputsEditor(Editor):
             self.choosers.append(chooser)
 
     def _choose(self) -> None:
-        self.edited.emit([chooser.value() for chooser in self.choosers[: len(self._names)]])
+        chosen = [chooser.value() for chooser in self.choosers[: min(len(self._names), self._most)]]
+        self.edited.emit([*self._names[: -self._most], *chosen])
+
+    def _show_earlier(self) -> None:
+        if self._shown:
+            self._most += _FURTHER_INPUTS
+            self.show_value(self._names, self._shown._replace(is_new=False))
 
     def _add(self) -> None:
         if self._shown and (name := further_input(self._shown.analysis, self._shown.result.name)):
@@ -488,11 +502,17 @@ class InputsEditor(Editor):
     def show_value(self, value: Any, shown: Shown) -> None:
         self._names, self._shown = value, shown
         self.more.setEnabled(shown.analysis.network.positions[shown.result.name] > len(set(value)))
-        self._grow(len(value))
+        self._most = _INPUTS_AT_FIRST if shown.is_new else self._most
+        hidden, names = len(value[: -self._most]), value[-self._most :]
+        self.earlier.setText(f"{plural(hidden, 'earlier input')}…")
+        self.earlier.setAccessibleName(self.earlier.text())
+        self.earlier.setVisible(hidden > 0)
+        self._grow(len(names))
         for index, chooser in enumerate(self.choosers):
-            chooser.setVisible(index < len(value))
-            if index < len(value):
-                chooser.show_layer(value[index], shown.earlier, shown.caption)
+            chooser.setVisible(index < len(names))
+            if index < len(names):
+                chooser.setAccessibleName(f"Input {hidden + index + 1}")
+                chooser.show_layer(names[index], shown.earlier, shown.caption)
 
 
 def editor_for(spec: Setting, spatial_rank: int, rank: int) -> Editor:

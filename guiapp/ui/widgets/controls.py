@@ -314,7 +314,7 @@ class NumberBox(QAbstractSpinBox):
     def show_value(self, value: object, placeholder: str = "", result: object = None) -> None:
         self.lineEdit().setPlaceholderText(placeholder)
         self.show_result(result if isinstance(value, str) and result != value else None)
-        if value != self.value():
+        if str(value) != self.text() and value != self.value():
             self.lineEdit().setText("" if value is None else str(value))
             self.lineEdit().setCursorPosition(0)
 

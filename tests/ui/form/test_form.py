@@ -227,3 +227,14 @@ def test_a_number_opens_its_formula_and_keeps_it_open_for_the_next_layer(open_wi
     assert "4 + (3 − 1) × 2 = 8" in [each.text() for each in labels()]
     click_row(window, "conv3")
     assert "8 + (3 − 1) × 2 = 12" in [each.text() for each in labels()]
+
+
+def test_of_many_inputs_the_last_have_boxes_and_all_are_kept(open_window):
+    names = [f"c{number}" for number in range(12)]
+    sides = (conv(name, inputs=["x"]) for name in names)
+    window = open_window(network((1, 3, 8, 8), *sides, layer("join", "concat", inputs=names[:11])))
+    click_row(window, "join")
+    choose(control(window, "Input 11"), "c11  ·  4 × 6 × 6")
+    click(control(window, "3 earlier inputs…"))
+    choose(control(window, "Input 1"), "c10  ·  4 × 6 × 6")
+    assert window.document.network["join"].inputs == ("c10", *names[1:10], "c11")
