@@ -45,6 +45,7 @@ def _actions(window, network, folder):
     document, actions, path = window.document, window.actions_by_name, folder / "large.convscope.json"
     names = list(network.positions)
     middle = next(name for name in names[len(names) // 2 :] if network[name].type == "conv")
+    first = next(name for name in names if network[name].type == "conv")
     guiapp.save(network, path)
 
     def edit():
@@ -80,6 +81,8 @@ def _actions(window, network, folder):
     document.select([middle])
     yield "runtime", lambda: window.toolbar.runtime.chosen.emit("pytorch")
     yield "input size", lambda: window.toolbar.shape.textEdited.emit("1x4x64x64")
+    yield "edit of the first layer", lambda: document.change(first, "dilation", 2)
+    document.undo()
     for tabs, kind in ((window.views, "view"), (window.panels, "panel")):
         for title in tabs.titles[1:]:
             yield f"{title} {kind}", lambda tabs=tabs, title=title: tabs.open(title)

@@ -55,6 +55,7 @@ class FileCommands(QObject):
         self.openers: dict[str, Callable[[Path], None]] = {}
         """By lower-case suffix, what opens files that are not networks."""
         self.is_presenting = False
+        self._encoded: tuple[Network | None, bytes] = (None, b"")
         self.recent = QMenu("Open &recent", window)
         self.recent.aboutToShow.connect(self._list_recent)
         self.examples = QMenu("E&xamples", window)
@@ -206,8 +207,13 @@ class FileCommands(QObject):
                 return False
         return self.save_to(path)
 
+    def prepare_saving(self, network: Network) -> None:
+        """Any thread may call this."""
+        self._encoded = (network, native.dumps(network).encode())
+
     def save_to(self, path: Path) -> bool:
-        data = native.dumps(self.document.network).encode()
+        network, (known, data), self._encoded = self.document.network, self._encoded, (None, b"")
+        data = data if known is network else native.dumps(network).encode()
         if not self.write(path, data):
             return False
         self.document.path = self.document.origin = path

@@ -174,8 +174,12 @@ class MainWindow(QMainWindow):
         palette.show()
 
     def save(self, write: Callable[[], bool]) -> None:
-        if write():
-            self.status.say(f"Saved {self.files.title}.")
+        def finish(_: None) -> None:
+            if write():
+                self.status.say(f"Saved {self.files.title}.")
+
+        self.document.typing_ends.emit()
+        self.commands.run("Save", partial(self.files.prepare_saving, self.document.network), finish)
 
     def show_columns(self) -> None:
         keys = [key for key in _COST_COLUMNS if self.actions_by_name[f"column/{key}"].isChecked()]

@@ -8,7 +8,9 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QMenu, QToolButton
 
+from guiapp.core import edits
 from guiapp.core.errors import EditError
+from guiapp.core.network import Network
 from guiapp.core.notation import parse_shape, show_shape
 from guiapp.core.runtimes import RUNTIMES
 from guiapp.core.sizes import Shape
@@ -52,7 +54,7 @@ class Toolbar(DocumentView):
         self.shape.setFixedWidth(self.fontMetrics().horizontalAdvance("0 × 0 × 000 × 000 × 000") + 16)
         describe(self.shape, "Input shape", "Every axis, the batch first, such as 1x3x224x224 or (None, 224, 224, 3).")
         self.shape.textEdited.connect(self._set_shape)
-        self.shape.editingFinished.connect(self._finish_shape)
+        self.shape.editingFinished.connect(self._leave_shape)
         self.order = Chooser(
             [(layout.replace("_", " ").capitalize(), layout) for layout in LAYOUTS],
             "Layout",
@@ -64,36 +66,57 @@ class Toolbar(DocumentView):
             [(runtime.title, name) for name, runtime in RUNTIMES.items()], "Runtime", "Whose rules apply.", fit=True
         )
         self.runtime.chosen.connect(self._set_runtime)
-        self._typing = False
+        self._progress = label("Working out the shapes…  ", "warning")
+        self._progress.hide()
+        self._typing = self._is_entered = False
         self._complaint = ""
         document.typing_ends.connect(self._finish_shape)
         settings = (label("Input", "muted"), self.shape, self.order, label("  Runtime", "muted"), self.runtime)
-        self.setLayout(row(self.add, *history, self.examples, None, *settings))
+        self.setLayout(row(self.add, *history, self.examples, None, self._progress, *settings))
 
     def refresh(self) -> None:
         network = self.document.analysis.network
-        if not self._typing:
+        if not (self._typing or self._commands.is_typing):
             self.shape.show_text(show_shape(network.first_input.shape))
             self._complain("")
+        self._progress.setVisible(self._commands.is_typing)
         self.order.show_value(network.layout)
         self.runtime.show_value(network.runtime)
 
     def _set_shape(self, text: str) -> None:
-        self._typing = True
+        document, name = self.document, self.document.network.first_input.name
+
+        def apply(network: Network) -> None:
+            self._typing = True
+            try:
+                document.apply(network, "Change shape", run=(name, "shape"))
+            finally:
+                self._typing = False
+            if self._is_entered:
+                self._finish_shape()
+
+        self._is_entered = False
         try:
-            self.document.change(self.document.network.first_input.name, "shape", _with_named_batch(text))
+            self._commands.keystroke(lambda: edits.change(document.network, name, shape=_with_named_batch(text)), apply)
             self._complain("")
         except EditError as error:
             self._complain(error.naming("The input shape") + ".")
-            self.document.refused.emit(self._complaint)
-        finally:
-            self._typing = False
+            document.refused.emit(self._complaint)
+        self._progress.setVisible(self._commands.is_typing)
 
     def _complain(self, text: str) -> None:
         self._complaint = text
         mark_invalid(self.shape, bool(text))
 
+    def _leave_shape(self) -> None:
+        # After Enter, a long analysis may go on. After a click elsewhere, it must end before that click counts.
+        self._is_entered = self._commands.is_typing and self.shape.hasFocus()
+        if not self._is_entered:
+            self._finish_shape()
+
     def _finish_shape(self) -> None:
+        self._is_entered = False
+        self._commands.finish()
         if complaint := self._complaint:
             self.document.abandon(self.document.network.first_input.name, "shape")
             self.document.refused.emit(f"{complaint} It stays as it was.")

@@ -13,7 +13,7 @@ from PySide6.QtWidgets import QWidget
 from guiapp.core.errors import EditError
 from guiapp.core.network import Network
 from guiapp.ui.document import Document
-from guiapp.ui.widgets.task import BackgroundTask
+from guiapp.ui.widgets.task import BackgroundTask, QuietTask
 
 T = TypeVar("T")
 Edited = tuple[Network, str | Sequence[str] | None]
@@ -29,6 +29,9 @@ class LongCommands(QObject):
         super().__init__(window)
         self.document, self._window = document, window
         self.task: BackgroundTask | None = None
+        self._typing = QuietTask(self)
+        self._typed: Callable[[], None] | None = None
+        document.replaced.connect(self._drop_keystroke)
         document.typing_ends.connect(self.finish)
 
     def run(
@@ -69,6 +72,32 @@ class LongCommands(QObject):
 
         self.run(text, work, done or (lambda result: self.document.attempt(text, lambda: result)), layers=layers)
 
+    def keystroke(self, edit: Callable[[], Network], apply: Callable[[Network], None]) -> None:
+        """The edit of a keystroke, which takes the place of the one before if that is still being analysed.
+
+        Raises EditError as `edit` does.
+        """
+        self._drop_keystroke()
+        before, network = self.document.network, edit()
+
+        def finish() -> None:
+            self._drop_keystroke()
+            apply(network if self.document.network is before else edit())
+
+        if len(network.layers) <= MOST_LAYERS_AT_ONCE:
+            finish()
+        else:
+            self._typed = finish
+            self._typing.start(partial(self.document.prepare, network), lambda _: finish())
+
+    def _drop_keystroke(self) -> None:
+        self._typing.stop()
+        self._typed = None
+
+    @property
+    def is_typing(self) -> bool:
+        return self._typed is not None
+
     def undo(self) -> None:
         self._travel("Undo", -1, self.document.undo)
 
@@ -81,6 +110,8 @@ class LongCommands(QObject):
 
     def finish(self) -> None:
         """Wait for the command that is under way, if one is."""
+        if self._typed:
+            self._typed()
         # A cut goes on to delete.
         while (task := self.task) and not task.is_cancelled:
             task.wait()

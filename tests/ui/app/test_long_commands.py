@@ -6,14 +6,14 @@ import threading
 import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QLabel
 
 from guiapp.ui import document as document_module
 from guiapp.ui.app import recovery
 from guiapp.ui.layer_list import pane
 from guiapp.ui.widgets import long_commands
 from tests.helpers import conv, network
-from tests.ui.driving import choose
+from tests.ui.driving import choose, press, type_into
 
 NET = network((1, 3, 16, 16), conv("a", 3), conv("b", 3), conv("c", 3))
 
@@ -86,6 +86,29 @@ def test_a_search_follows_the_typing_and_enter_waits_for_it(large, qtbot):
     large.list.start_search()
     QTest.keyClicks(large.list.search, "stride 2\r")
     assert large.list.view.rows.names == ["c"] and large.document.current == "c"
+
+
+@pytest.mark.parametrize("then", ["", "Return", "Tab", "Ctrl+S"])
+def test_a_typed_shape_arrives_however_the_typing_ends(large, then, qtbot, tmp_path):
+    large.files.save_to(path := tmp_path / "net.convscope.json")
+    type_into(large.toolbar.shape, "1x3x20x32")
+    if then:
+        press(large, then)
+    qtbot.waitUntil(lambda: large.document.analysis["c"].shape == (1, 4, 14, 26))
+    assert large.toolbar.shape.text() == ("1 × 3 × 20 × 32" if then else "1x3x20x32")
+    assert large.document.history.count() == 1
+    if then == "Ctrl+S":
+        qtbot.waitUntil(lambda: json.loads(path.read_text())["layers"][0]["shape"] == [1, 3, 20, 32])
+
+
+def test_a_shape_that_is_still_being_analysed_says_so_and_can_be_undone(large, gate, qtbot):
+    large.document.change("a", "kernel", 5)
+    type_into(large.toolbar.shape, "1x3x20x32")
+    assert any(each.isVisible() and "Working" in each.text() for each in large.toolbar.findChildren(QLabel))
+    press(large, "Ctrl+Z")
+    gate.set()
+    qtbot.waitUntil(lambda: large.document.history.canRedo())
+    assert large.document.analysis["a"].shape == (1, 4, 12, 12) and large.toolbar.shape.text() == "1 × 3 × 16 × 16"
 
 
 def test_a_refusal_is_told(large, qtbot):
