@@ -152,6 +152,10 @@ def text_image(text: str, size: float, bold: bool, colour: str) -> NDArray[np.ui
     return image
 
 
+def _without_middle(text: str, keep: int) -> str:
+    return f"{text[: keep // 2].rstrip('.')}…{text[-(keep - keep // 2) :].lstrip('.')}"
+
+
 @lru_cache(maxsize=2048)
 def elided(text: str, width: float, size: float, bold: bool = False) -> str:
     """The text, with its middle left out if that is needed to fit."""
@@ -160,7 +164,7 @@ def elided(text: str, width: float, size: float, bold: bool = False) -> str:
     keep = int(min(len(text), 200) * width / full)
     while keep > 2:
         keep -= 1
-        short = f"{text[: keep // 2]}…{text[-(keep - keep // 2) :]}"
+        short = _without_middle(text, keep)
         if text_width(short, size, bold) <= width:
             return short
     return "…"
@@ -200,5 +204,5 @@ def shortened(text: str, width: float, size: float, bold: bool = False) -> str:
     keep, short = min(len(text), int(width / size * 4) + 1), text
     while keep > 2 and rough_width(short, size, bold) > width:
         keep -= 1
-        short = f"{text[: keep // 2]}…{text[-(keep - keep // 2) :]}"
+        short = _without_middle(text, keep)
     return short

@@ -158,7 +158,9 @@ class _FieldPainter(UnitPainter):
 
     def _clear_of_cone(self, source: Grid, grid: Grid) -> float:
         """The highest top of the unit's grid at which the central unit's cone passes over the caption under it."""
-        sizes = self.traced.analysis[self.traced.layer].field_size or ()
+        # A field that is only a bound may be wider than the layer's field size.
+        is_exact = self.field.region(self.traced.source).exact
+        sizes = (self.traced.analysis[self.traced.layer].field_size if is_exact else None) or ()
         rows, columns = [cells or inf for cells in sizes[-2:]] if len(sizes) > 1 else (inf, inf)
         (x, y), (high, wide) = source.real_rect.centre, source.step
         x, y = x + min(columns * wide, source.real_rect.width) / 2, y + min(rows * high, source.real_rect.height) / 2

@@ -284,7 +284,7 @@ class SumsScene(Scene):
             sketch.text(x, y, "+", 16, theme.muted, align="centre")
             if slot > before + 1:
                 sketch.lines([[(self._xs[before] + 30, y), (x - 14, y)]], theme.faint, dashed=True)
-        total = values.outputs([[at] for at in cell]).item()
+        total = (results[here] if here.any() else values.outputs([[at] for at in cell])).item()
         sign = words.equals(total, *(value for _, value in terms))
         left = self._xs[terms[-1][0]] + 15
         width = 48 + 8 * max(len(show_number(total, 2)) - 3, 0)
