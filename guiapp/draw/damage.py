@@ -70,8 +70,7 @@ def _key(mark: Shapes | Tiles) -> Hashable:
 def _edges(mark: Mark, scale: float) -> tuple[float, float, float, float]:
     """Left, top, right and bottom, in pixels, of all that painting the mark can touch."""
     if isinstance(mark, Label):
-        x, y, image = placed(mark, scale)
-        return x, y, x + image.shape[1], y + image.shape[0]
+        return placed(mark, scale)
     if isinstance(mark, Shapes):
         xs, ys = mark.points.reshape(-1, 2).T
         # Agg lets a mitre reach out by the square of the width, and may shift a shape onto whole pixels.

@@ -24,7 +24,9 @@ _MAX_VECTOR_TILES = 10_000
 class Raster:
     """Paints sketches to pixels, reusing its buffer while the size stays the same."""
 
-    def __init__(self) -> None:
+    def __init__(self, blue_first: bool = False) -> None:
+        self.blue_first = blue_first
+        """The pixels are BGRA, as screens have them. Qt would convert RGBA in threads, and wait for those."""
         self._renderer = RendererAgg(1, 1, 72)
 
     def paint(self, sketch: Sketch, scale: float = 1, damage: Damage | None = None) -> NDArray[np.uint8]:
@@ -34,26 +36,33 @@ class Raster:
             self._renderer = RendererAgg(width, height, 72)
         renderer = self._renderer
         pixels = np.asarray(renderer.buffer_rgba())
-        packed, paper = pixels.view(np.uint32)[..., 0], rgba(_background(sketch)).view(np.uint32)[0]
+        ordered = _blue_first if self.blue_first else str
+        packed, paper = pixels.view(np.uint32)[..., 0], rgba(ordered(_background(sketch))).view(np.uint32)[0]
         boxes, marks = damage or ([(0, 0, width, height)], sketch.marks)
         for left, top, wide, high in boxes:
             packed[top : top + high, left : left + wide].fill(paper)
         transform, plain = _onto_pixels(scale, height), _agg_style(None, 0, False, False, 1)
         for mark in marks:
             if isinstance(mark, Label):
-                left, top, image = placed(mark, scale)
-                renderer.draw_image(plain, left, height - top - len(image), image)
+                left, _, _, bottom = placed(mark, scale)
+                image = typography.text_image(mark.text, mark.size * scale, mark.bold, ordered(mark.colour))
+                renderer.draw_image(plain, left, height - bottom, image)
             elif isinstance(mark, Shapes):
-                style = _agg_style(mark.stroke, mark.width, mark.closed, mark.dashed, scale)
-                renderer.draw_path(style, _path(mark), transform, _floats(mark.fill) if mark.fill else None)
+                style = _agg_style(mark.stroke and ordered(mark.stroke), mark.width, mark.closed, mark.dashed, scale)
+                renderer.draw_path(style, _path(mark), transform, _floats(ordered(mark.fill)) if mark.fill else None)
             else:
-                _blit_tiles(packed, mark, scale, paper)
+                _blit_tiles(packed, mark, scale, paper, self.blue_first)
         return pixels
 
 
 @lru_cache(maxsize=16)
 def _onto_pixels(scale: float, height: int) -> Affine2D:
     return Affine2D.from_values(scale, 0, 0, -scale, 0, height)
+
+
+@cache
+def _blue_first(colour: str) -> str:
+    return f"#{colour[5:7]}{colour[3:5]}{colour[1:3]}{colour[7:]}"
 
 
 @cache
@@ -105,7 +114,7 @@ def _cell_under_pixels(cells: int, pixels: int, gap: int) -> NDArray[np.intp]:
     return np.where((np.arange(pixels) + gap) * cells // pixels != index, cells, index) if gap else index
 
 
-def _blit_tiles(packed: NDArray[np.uint32], mark: Tiles, scale: float, paper: np.uint32) -> None:
+def _blit_tiles(packed: NDArray[np.uint32], mark: Tiles, scale: float, paper: np.uint32, blue_first: bool) -> None:
     rect = mark.rect
     left, right, top, bottom = (round(edge * scale) for edge in (rect.left, rect.right, rect.top, rect.bottom))
     target = packed[max(top, 0) : max(bottom, 0), max(left, 0) : max(right, 0)]
@@ -113,7 +122,8 @@ def _blit_tiles(packed: NDArray[np.uint32], mark: Tiles, scale: float, paper: np
         return
     rows, columns = mark.colours.shape[:2]
     colours = np.full((rows + 1, columns + 1), paper)
-    colours[:-1, :-1] = np.ascontiguousarray(mark.colours).view(np.uint32)[..., 0]
+    cells = np.ascontiguousarray(mark.colours).view(np.uint32)[..., 0]
+    colours[:-1, :-1] = cells.byteswap() >> 8 | 0xFF000000 if blue_first else cells
     gap = max(round(scale), 1) * mark.gaps
     across = _cell_under_pixels(columns, right - left, gap)[max(-left, 0) :][: target.shape[1]]
     down = _cell_under_pixels(rows, bottom - top, gap)[max(-top, 0) :][: target.shape[0]]

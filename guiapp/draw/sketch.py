@@ -97,13 +97,14 @@ _ALIGN = {"left": 0.0, "centre": 0.5, "right": 1.0}
 
 
 @lru_cache(maxsize=1024)
-def placed(label: Label, scale: float) -> tuple[int, int, NDArray[np.uint8]]:
-    """The left and top of a label's image in pixels, and that image."""
-    x, y, text, size, colour, bold, align = label
+def placed(label: Label, scale: float) -> tuple[int, int, int, int]:
+    """The left, top, right and bottom of a label's image, in pixels."""
+    x, y, text, size, _, bold, align = label
     size *= scale
     left = round(x * scale - (align and align * typography.text_width(text, size, bold))) - 1
     top = round(y * scale + size * typography.MIDDLE_TO_BASELINE) - round(size * typography.ABOVE_BASELINE)
-    return left, top, typography.text_image(text, size, bold, colour)
+    height, width = typography.text_ink(text, size, bold).shape
+    return left, top, left + width, top + height
 
 
 def _box_around(label: Label) -> tuple[float, float, float, float]:

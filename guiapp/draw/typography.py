@@ -134,6 +134,8 @@ def _ink(word: str, size: float, bold: bool) -> NDArray[np.uint8]:
 
 def _in_a_row(parts: list[tuple[NDArray[np.uint8], float]]) -> NDArray[np.uint8]:
     """Each part comes with the distance from its start to the next one's."""
+    if len(parts) == 1:
+        return parts[0][0]
     lefts = [round(left) for left in accumulate((advance for _, advance in parts[:-1]), initial=0.0)]
     width = max(left + ink.shape[1] for left, (ink, _) in zip(lefts, parts, strict=True))
     row = np.zeros((len(parts[0][0]), width), np.uint8)
@@ -143,10 +145,16 @@ def _in_a_row(parts: list[tuple[NDArray[np.uint8], float]]) -> NDArray[np.uint8]
 
 
 @lru_cache(maxsize=1024)
-def text_image(text: str, size: float, bold: bool, colour: str) -> NDArray[np.uint8]:
-    """A line as RGBA pixels, bottom row first, with one spare column on the left."""
+def text_ink(text: str, size: float, bold: bool) -> NDArray[np.uint8]:
+    """How much of each pixel a line covers, bottom row first, with one spare column on the left."""
     space = size * _SPACE
-    ink = _in_a_row([(_ink(word, size, bold), word_width(word, size, bold) + space) for word in text.split(" ")])
+    return _in_a_row([(_ink(word, size, bold), word_width(word, size, bold) + space) for word in text.split(" ")])
+
+
+@lru_cache(maxsize=1024)
+def text_image(text: str, size: float, bold: bool, colour: str) -> NDArray[np.uint8]:
+    """The ink as RGBA pixels."""
+    ink = text_ink(text, size, bold)
     image = np.full(ink.shape, rgba(colour).view(np.uint32)[0])[..., None].view(np.uint8)
     image[..., 3] = ink
     return image

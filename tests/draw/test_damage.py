@@ -32,7 +32,7 @@ def random_mark(chance):
 
 @pytest.mark.parametrize("scale", [1, 1.5])
 def test_any_change_of_the_marks(scale):
-    chance, finder, raster = random.Random(0), DamageFinder(), Raster()
+    chance, finder, raster = random.Random(0), DamageFinder(), Raster(blue_first=True)
     marks, theme = [random_mark(chance) for _ in range(12)], LIGHT
     screen = np.zeros((round(200 * scale), round(300 * scale), 4), np.uint8)
     for step in range(150):
@@ -45,7 +45,7 @@ def test_any_change_of_the_marks(scale):
         pixels = raster.paint(sketch, scale, damage)
         for left, top, width, height in damage.boxes:
             screen[top : top + height, left : left + width] = pixels[top : top + height, left : left + width]
-        assert (screen == Raster().paint(sketch, scale)).all(), step
+        assert (screen[..., [2, 1, 0, 3]] == Raster().paint(sketch, scale)).all(), step
 
 
 def test_what_stays_is_not_painted_again():

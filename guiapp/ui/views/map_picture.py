@@ -37,7 +37,7 @@ class MapPicture:
     def __init__(self) -> None:
         self.is_rough = False
         """It was shifted or stretched since it was last drawn whole."""
-        self._surface, self._raster = Surface(), Raster()
+        self._surface, self._raster = Surface(), Raster(blue_first=True)
         self._pixmap = QPixmap()
         self._camera: Camera | None = None
         self._theme: Theme | None = None

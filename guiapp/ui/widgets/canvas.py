@@ -22,7 +22,7 @@ class Surface:
 
     def __init__(self) -> None:
         self.image = QImage()
-        self._raster, self._damage = Raster(), DamageFinder()
+        self._raster, self._damage = Raster(blue_first=True), DamageFinder()
 
     def show(self, sketch: Sketch, scale: float) -> None:
         if self.image.size() != (size := QSize(*sketch.pixel_size(scale))):
@@ -120,7 +120,8 @@ class Canvas(DocumentView):
 def raster_image(raster: Raster, sketch: Sketch, scale: float, damage: Damage | None = None) -> QImage:
     """It shares the raster's pixels, and so is valid until that paints again."""
     pixels = raster.paint(sketch, scale, damage)
-    return QImage(pixels.data, pixels.shape[1], pixels.shape[0], QImage.Format.Format_RGBX8888)
+    order = QImage.Format.Format_RGB32 if raster.blue_first else QImage.Format.Format_RGBX8888
+    return QImage(pixels.data, pixels.shape[1], pixels.shape[0], order)
 
 
 def canvas_of(view: QWidget) -> Canvas:
