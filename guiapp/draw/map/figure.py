@@ -27,6 +27,8 @@ from guiapp.draw.map.words import described, short_kind
 from guiapp.draw.sketch import MARGIN, Point, Rect, Sketch
 from guiapp.draw.theme import mixed
 
+SMALLEST_NAMED = 0.4
+"""Below this scale, few names fit on their boxes."""
 _LINE = 17
 _LARGEST_ON_A_PAGE = 1.4
 
@@ -205,7 +207,7 @@ class MapFigure:
         self._draw_edges(pen, area, fault)
         for index in layout.nodes_in(area):
             self._style.draw(pen, layout, index, self.colouring)
-        if self._style.has_bands and not pen.writes:
+        if self._style.has_bands and camera.scale < SMALLEST_NAMED:
             self._name_bands(pen)
         if fault and fault.problem.cause != fault.problem.layer:
             pen.box(RINGS, self.spot_of(fault.problem.cause).rect, Ink(None, theme.unit, 2.4))
@@ -246,7 +248,12 @@ class MapFigure:
             if level not in layout.band_ends or bottom - top < size:
                 continue
             first, last = ends = layout.band_ends[level]
-            text = " … ".join(layout.graph.nodes[node].parts[0].label[:40] for node in dict.fromkeys(ends))
+            # Boxes set their names as small as 7 pixels before they shorten them.
+            room = min(layout.boxes[node].width for node in ends) * pen.camera.scale * 0.88
+            labels = [layout.graph.nodes[node].parts[0].label[:40] for node in dict.fromkeys(ends)]
+            if pen.writes and max(typography.rough_width(label, 7) for label in labels) <= room:
+                continue
+            text = " … ".join(labels)
             width, y = typography.rough_width(text, size) * 1.1, min(max(line - size / 2, top), bottom - size)
             for left, align in (
                 (layout.boxes[last].right + size, "left"),

@@ -8,7 +8,7 @@ from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPen, QResizeEvent
 from guiapp.advice.pausable import finished
 from guiapp.core.notation import plural
 from guiapp.draw.map.caption import MapCaption, draw_caption
-from guiapp.draw.map.figure import MapFigure, Spot, map_of
+from guiapp.draw.map.figure import SMALLEST_NAMED, MapFigure, Spot, map_of
 from guiapp.draw.map.options import MapLook
 from guiapp.draw.map.pen import Camera
 from guiapp.draw.sketch import Point, Rect, Sketch
@@ -21,8 +21,6 @@ SMALLEST_SCALE, LARGEST_SCALE = 0.03, 4
 _LARGEST_FIT, _LEGIBLE = 1.15, 0.75
 _SMALLEST_AT_FIRST = 0.12
 """A map that would fit only at a scale where its boxes run together opens at its beginning."""
-_SMALLEST_NAMED = 0.4
-"""Opening a block does not shrink the map so far that its names are lost."""
 _AT_ONCE = 2000
 """A network of more layers is laid out between events."""
 _CAPTION = 44
@@ -117,7 +115,7 @@ class MapView(Canvas):
         same_layers = before.analysis is figure.analysis
         fitted = self._fitted()
         outgrown = not _within(self.camera.to_page(figure.layout.bounds), self._room().grown(_EDGE))
-        if self.follows_size and (same_layers or outgrown) and fitted.scale >= min(self.camera.scale, _SMALLEST_NAMED):
+        if self.follows_size and (same_layers or outgrown) and fitted.scale >= min(self.camera.scale, SMALLEST_NAMED):
             self.camera = fitted
             return
         if not (self.follows_size and not outgrown) and all(
