@@ -359,6 +359,7 @@ class Document(QObject):
         """Work out what the views will ask of a network that is about to be shown. Any thread may call this."""
         analysis = analyse(network)
         _ = analysis.problems, analysis.local_reaches, analysis.reaches, analysis.blocks, analysis.totals
+        _ = network.wiring.readers, analysis.outputs
         with suppress(FieldUnavailable):
             _ = (traced := TracedLayers(analysis, default_layer(analysis))).field(None).path_counts, traced.main_way
         self._prepared = analysis

@@ -1,7 +1,7 @@
 """The wiring beside the list: a spine through neighbouring rows, and lanes for skips."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -17,16 +17,24 @@ class Edge(NamedTuple):
     """0 is the spine."""
 
 
+def _last_reads(network: Network, rows: Mapping[str, int]) -> Iterator[tuple[str, int]]:
+    """Each layer with the last row that reads it."""
+    for name, readers in network.wiring.readers.items() if rows else ():
+        for position in reversed(readers):
+            reader = network.layers[position]
+            if reader.name in rows and (name not in reader.references or name in reader.inputs):
+                yield name, rows[reader.name]
+                break
+
+
 class Gutter:
     def __init__(self, network: Network, rows: Mapping[str, int]) -> None:
         """`rows` has the row of each layer, which a folded group shares. One without is stood in for by its input."""
         self._nearest: dict[str, int | None] = dict(rows)
         self._inputs: dict[int, list[tuple[str, ...]]] = {}
-        last_read: dict[str, int] = {}
         for layer in network.layers if rows else ():
             if (row := rows.get(layer.name)) is not None:
                 self._inputs.setdefault(row, []).append(layer.inputs)
-                last_read |= dict.fromkeys(layer.inputs, row)
             else:
                 self._nearest[layer.name] = self._nearest[network.main_input(layer)] if layer.inputs else None
         self._rows = list(self._inputs)
@@ -34,7 +42,7 @@ class Gutter:
         self._below = dict(pairwise(self._rows))
         self._ends: dict[int, int] = {}
         """Of each row that skips start from, where the longest ends."""
-        for name, bottom in last_read.items():
+        for name, bottom in _last_reads(network, rows):
             if (top := self._nearest[name]) is not None and bottom > self._ends.get(top, self._below.get(top, top)):
                 self._ends[top] = bottom
         # Short skips take the inner lanes. Skips from one row share a lane.
