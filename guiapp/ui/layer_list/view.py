@@ -5,7 +5,14 @@ from typing import NamedTuple
 
 from PySide6.QtCore import QEvent, QItemSelection, QItemSelectionModel, QPoint, QRect, QSize, Qt, QTimer, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QResizeEvent
-from PySide6.QtWidgets import QAbstractItemView, QApplication, QListView, QStyledItemDelegate, QStyleOptionViewItem
+from PySide6.QtWidgets import (
+    QAbstractItemView,
+    QApplication,
+    QListView,
+    QStyledItemDelegate,
+    QStyleOptionViewItem,
+    QWidget,
+)
 
 from guiapp.core.structure.folding import folded_to_depth
 from guiapp.core.structure.outline import EmptyUse, Run
@@ -44,6 +51,8 @@ class LayerView(QListView):
 
     def __init__(self, document: Document) -> None:
         super().__init__()
+        # To name the class of a widget that Qt made, PySide would first build every widget class, which slows launch.
+        self.setViewport(QWidget())
         self.document = document
         self.rows = LayerRows(document, self)
         self.setModel(self.rows)
