@@ -1,11 +1,12 @@
 """Adding layers one by one, each with its shape at the present input. Every reader builds on this."""
 
+import builtins
 import operator
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from guiapp.core.layer import Context, Layer
 from guiapp.core.layers import LAYER_TYPES
@@ -36,6 +37,8 @@ OPPOSITE: dict[Relation, Relation] = {
     operator.ge: operator.lt, operator.gt: operator.le, operator.le: operator.gt,
 }  # fmt: skip
 _PRODUCTS = re.compile(r"mm$|mv$|dot$|inner$|vecdot|matmul|einsum|matrix_power|bilinear|conv(\d|_|olution)")
+_NAME, _TENSOR = operator.attrgetter("layer.name"), operator.attrgetter("tensor")
+_PLAIN = frozenset((int, float, bool, str, type(None)))
 _COMPOUND = (list, tuple, range, Expr, Ratio, Constant)
 
 
@@ -65,7 +68,9 @@ class Builder:
         self.tied = False
         """The present operation reuses the weights of an earlier one."""
         self._made = 0
-        self._alike: Alike = {}
+        self.alike: Alike = {}
+        self._built: dict[tuple[object, ...], Layer] = {}
+        """By their settings. Models repeat their blocks, so most layers need no checking of their own."""
         self._required: dict[str, tuple[int | None, dict[int, Size]]] = {}
         self._least: dict[Size, int] = {}
         """Formulas of the input's named sizes, and the least that each is wherever the convolutions and pools fit."""
@@ -91,10 +96,9 @@ class Builder:
 
     def add(self, type: str, /, *inputs: Value, **settings: Any) -> Value:
         """Apply a layer. Its settings may hold size formulas. Applied to constants alone, it gives a constant."""
-        nodes = [value for value in inputs if isinstance(value, Node)]
-        if len(nodes) == len(inputs):
-            return self._append(type, nodes, settings)
-        if nodes:
+        if (kinds := {*map(builtins.type, inputs)}) <= {Node}:
+            return self._append(type, cast("Sequence[Node]", inputs), settings)
+        if Node in kinds:
             raise Unsupported("one of its inputs is a constant")
         return self._on_constants(self._layer(type, (), settings), inputs)
 
@@ -190,21 +194,22 @@ class Builder:
             node.layer, node.params = node.layer.changed(tied=node.layer.tied or not keeps, extra_params=extra), share
 
     def place(self, layer: Layer, inputs: Sequence[Node]) -> Node:
-        names = tuple([source.layer.name for source in inputs])
-        node = Node(layer, [self.nodes[name] for name in names], None, ())
+        names = tuple(map(_NAME, inputs))
+        node = Node(layer, [*map(self.nodes.__getitem__, names)], None, ())
         if getattr(layer, "further_result", False):
             alike = (other for other in reversed(self.nodes.values()) if other.type == layer.type)
             node.counted_by = next((other.counted_by or other for other in alike), None)
         self.started(node)
         self.nodes[layer.name] = node
-        tensors = tuple([source.tensor for source in node.inputs if source.tensor])
+        tensors = tuple(filter(None, map(_TENSOR, node.inputs)))
         references = layer.references
         others = {name: tensor for name in references if (tensor := self.nodes[name].tensor)} if references else {}
         if len(tensors) < len(inputs) or len(others) < len(references):
             return node
         last = (layer.layout or self.layout) == "channels_last"
-        ctx = Context(tensors, names, others, self.runtime, last)
-        step = Step(layer, names, ctx, None, self._alike)
+        # Context(...) takes twice as long.
+        ctx = tuple.__new__(Context, (tensors, names, others, self.runtime, last))
+        step = Step(layer, names, ctx, None, self.alike)
         node.tensor, node.params = step.tensor, step.outcome.params if step.outcome else None
         if step.tensor is None:
             # The layers after it are still to be read, for when the user has repaired it.
@@ -291,14 +296,24 @@ class Builder:
             del settings["layout"]
         if self.tied:
             settings["tied"] = True
-        for key, value in settings.items():
-            if isinstance(value, _COMPOUND):
-                settings[key] = self._written(value, inputs, holds_expressions(kind.settings[key].kind))
+        if _PLAIN.issuperset(kinds := tuple(map(builtins.type, settings.values()))):
+            # The types are part of it, as True equals 1.
+            same: tuple[object, ...] = (type, kinds, *settings.items())
+            if twin := self._built.get(same):
+                return twin.unchecked(name=self._next_name())
+        else:
+            same = ()
+            for key, value in settings.items():
+                if isinstance(value, _COMPOUND):
+                    settings[key] = self._written(value, inputs, holds_expressions(kind.settings[key].kind))
         settings["name"] = self._next_name()
         try:
-            return kind.build(settings)
+            layer = kind.build(settings)
         except ValueError as error:
             raise BadSetting("ValueError", str(error)) from None
+        if same:
+            self._built[same] = layer
+        return layer
 
     def _written(self, value: Any, inputs: Sequence[Node], as_formula: bool) -> Any:
         """A setting as a network file has it."""

@@ -13,17 +13,18 @@ from guiapp.formats.builder.builder import Builder
 from guiapp.formats.builder.sequences import einsum
 from guiapp.formats.builder.values import Constant, Node, Unsupported, Value, axis_of
 
+_LISTS = (list, tuple)
 _PER_AXIS = ("stride", "padding", "dilation", "output_padding", "output_size")
 
 
 def per_axis(values: Any) -> Any:
     """One value if all axes agree, as people write it."""
-    if not isinstance(values, list | tuple):
+    if not isinstance(values, _LISTS):
         return values
     if not 1 <= len(values) <= 3:
         raise Unsupported(f"it has {len(values)} spatial axes")
     first = values[0]
-    return first if not isinstance(first, list | tuple) and values.count(first) == len(values) else values
+    return first if not isinstance(first, _LISTS) and values.count(first) == len(values) else values
 
 
 def paired(before: Sequence[int], after: Sequence[int]) -> list[Any]:
@@ -33,15 +34,19 @@ def paired(before: Sequence[int], after: Sequence[int]) -> list[Any]:
 def _window(graph: Builder, kernel: Any, window: dict[str, Any]) -> dict[str, Any]:
     """Settings that are None or empty keep their default. A kernel that is written out fixes the number of axes."""
     given = {key: value for key, value in window.items() if value or value == 0}
-    given |= {key: per_axis(given[key]) for key in _PER_AXIS if key in given}
-    return given | {"kernel": kernel if graph.pins_channels else per_axis(kernel)}
+    for key in _PER_AXIS:
+        if key in given:
+            given[key] = per_axis(given[key])
+    given["kernel"] = kernel if graph.pins_channels else per_axis(kernel)
+    return given
 
 
 def _checked(graph: Builder, x: Value, axis: int, expected: int | None) -> int | None:
     """The size that weights expect, unless earlier weights give it: then edits may flow through the network."""
     if graph.pins_channels or not isinstance(x, Node):
         return expected
-    given = x.tensor and x.dims and x.channel_axis == axis % len(x.dims) and x.dims[axis] == expected
+    dims = x.tensor and x.tensor.dims
+    given = dims and x.channel_axis == axis % len(dims) and dims[axis] == expected
     return None if given else expected
 
 

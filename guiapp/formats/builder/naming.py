@@ -28,8 +28,8 @@ def torch_scope(path: str) -> list[str]:
 
 def weight_scope(name: str) -> list[str]:
     """The modules in a name such as `layer1.0.conv1.weight`."""
-    *modules, last = name.split(".")
-    return modules if last.startswith("weight") else []
+    modules, _, last = name.rpartition(".")
+    return modules.split(".") if modules and last.startswith("weight") else []
 
 
 def module_path(node: Node) -> str | None:

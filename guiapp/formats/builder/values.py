@@ -197,7 +197,7 @@ class Constant(Value):
     def scalar(self) -> float | None:
         """Its value, if it is one plain number."""
         value = self.data.item() if self.data is not None and self.data.size == 1 else None
-        return value if isinstance(value, int | float) else None
+        return value if isinstance(value, (int, float)) else None
 
 
 def weights_in(values: Iterable[Value | None]) -> dict[Hashable, int]:

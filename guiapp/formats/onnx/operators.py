@@ -6,6 +6,8 @@ from functools import partial
 from operator import eq
 from typing import Any
 
+import numpy as np
+
 from guiapp.core.sizes import Size, differ, product
 from guiapp.formats.builder import arithmetic, layers, patches, sequences, shapes
 from guiapp.formats.builder.graphs.operators import GraphReader, Options, Result, Rule, binary_rules, unary_rules
@@ -16,9 +18,9 @@ from guiapp.formats.builder.values import (
     Value,
     axis_of,
     constant,
-    derived,
     scalars,
     sizes,
+    worth_reading,
 )
 
 # By TensorProto code. Types that the core lacks stand as the smallest one that holds them.
@@ -196,9 +198,9 @@ def _constant(g: GraphReader, a: Attributes) -> Constant:
 def _filled(g: GraphReader, a: Attributes, shape: Value) -> Constant:
     dims: Any = sizes(shape)
     value = a.get("value") or Constant.of(0.0, "float32")
-    result = derived(dims, [value], lambda data: data.repeat(product(dims)).reshape(dims))
-    result.fill = value.scalar
-    return result
+    fill = value.scalar
+    data = np.full(dims, fill, object) if fill is not None and worth_reading(dims, value.dtype) else None
+    return Constant(tuple(dims), value.dtype, data, fill=fill)
 
 
 def _slice(g: GraphReader, a: Attributes, x: Value, *given: Value | None) -> Value:

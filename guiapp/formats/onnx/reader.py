@@ -1,5 +1,6 @@
 """ONNX files. External data is never opened: a weight's shape stands in the model's own file."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import zip_longest
@@ -64,6 +65,7 @@ class _OnnxGraph(GraphReader):
             raise LoadError("The file names no operator set: it is cut short, or not an ONNX model.")
         self._opset = self._opsets.get("", self._opsets.get("ai.onnx", 1))
         self._values: Values = {}
+        self._fills: dict[bytes, tuple[str, Any]] = {}
         rules = RULES | {"If": _OnnxGraph._branch}
         self._by_pytorch = model.producer_name == "pytorch"
         if self._by_pytorch:
@@ -115,12 +117,9 @@ class _OnnxGraph(GraphReader):
             values |= {each.values.name: Constant(tuple(each.dims), "float32") for each in body.sparse_initializer}
         outputs = list(body.output) if outer is not None else [info.name for info in body.output]
         nodes = [self._node(proto, infos, outer) for proto in body.node[:]]
-        made = set(values)
-        for node in nodes:
-            for port in node.outputs:
-                if port.key in made and port.key:
-                    raise LoadError(f"Two tensors are named {quoted(port.key)}.")
-                made.add(port.key)
+        keys = [*values, *[port.key for node in nodes for port in node.outputs if port.key]]
+        if len(made := set(keys)) < len(keys):
+            raise LoadError(f"Two tensors are named {quoted(Counter(keys).most_common(1)[0][0])}.")
         if missing := [name for name in outputs if name not in made]:
             raise LoadError(f"Nothing in the model makes its output {quoted(missing[0])}.")
         if not outputs:
@@ -137,11 +136,18 @@ class _OnnxGraph(GraphReader):
         inputs = proto.input[:]
         if "" in inputs:
             inputs = [name or None for name in inputs]
-        given = {}
+        operator = _operator(proto.domain, proto.op_type, proto.overload)
+        given: dict[str, Any] = {}
         for attribute in proto.attribute[:]:
             if outer is not None and attribute.ref_attr_name:
                 if attribute.ref_attr_name in outer:
                     given[attribute.name] = outer[attribute.ref_attr_name]
+                continue
+            if operator == "ConstantOfShape":
+                # A model without its weights has one of these for each, all with the same value.
+                if (written := attribute.SerializeToString()) not in self._fills:
+                    self._fills[written] = attribute.name, _value(attribute)
+                given.update([self._fills[written]])
                 continue
             value = given[attribute.name] = _value(attribute)
             if type(value) is onnx.GraphProto:
@@ -152,10 +158,10 @@ class _OnnxGraph(GraphReader):
         attributes.opset, attributes.proto = self._opset, proto
         if outer is None:
             ports = [port_of(name, infos.get(name)) for name in proto.output[:]]
-            scope = _scope(proto)
+            scope = _scope(proto, operator, inputs)
         else:
             ports, scope = [Port(name) for name in proto.output], [*self.op.scope]
-        return Op(_operator(proto.domain, proto.op_type, proto.overload), inputs, ports, attributes, scope)
+        return tuple.__new__(Op, (operator, inputs, ports, attributes, scope))
 
     def _branch(self, attributes: Attributes, condition: Value, *_: Value) -> list[Value]:
         """Exporters test sizes, as in a squeeze. The branch for the file's size is followed, under a guard."""
@@ -199,7 +205,7 @@ def _defaults(operator: str, opset: int) -> dict[str, Any]:
 
 def _sizes_last(nodes: list[Op], values: Values) -> list[Op]:
     """Shape arithmetic moved to where it is first needed, so that it can rely on the layers up to there."""
-    if not any(node.operator in ("Shape", "Size") for node in nodes):
+    if {node.operator for node in nodes}.isdisjoint(("Shape", "Size")):
         return nodes
     computed: set[object] = {key for key, value in values.items() if isinstance(value, Node)}
     places = {}
@@ -246,6 +252,8 @@ def _call_of(function: onnx.FunctionProto) -> Rule:
 
 
 def _operator(domain: str, name: str, overload: str) -> str:
+    if not (domain or overload):
+        return name
     return (name if domain in _STANDARD else f"{domain}.{name}") + (f":{overload}" if overload else "")
 
 
@@ -258,20 +266,19 @@ def _captured(body: onnx.GraphProto) -> Iterator[str]:
     yield from (info.name for info in body.output if info.name not in own)
 
 
-def _scope(proto: Any) -> list[str]:
+def _scope(proto: Any, operator: str, inputs: Sequence[Any]) -> list[str]:
     name = text_of(proto.name)
     if name.startswith("/"):
         return torch_scope(name)
     # A convolution that took in a batch norm is filed under the norm, but its weights keep their name.
-    operator = proto.op_type
-    if operator == "Conv" and len(proto.input) > 1 and (scope := weight_scope(text_of(proto.input[1]))):
+    if operator == "Conv" and len(inputs) > 1 and (scope := weight_scope(text_of(inputs[1] or ""))):
         return scope
     for entry in proto.metadata_props[:]:
         if entry.key == "pkg.torch.onnx.name_scopes":
             # A Python list of module paths, which ends with the operator's own name.
             paths = [path.strip(" '") for path in text_of(entry.value).strip("[]").split(",")][:-1]
             return paths[-1].split(".") if paths and paths[-1] else []
-    made_up = not name or name.startswith(("node_", "n0", operator)) or name.lstrip("n").isdigit()
+    made_up = not name or name.startswith(("node_", "n0", proto.op_type)) or name.lstrip("n").isdigit()
     return [] if made_up else [part for part in name.split(";")[0].split("/") if part]
 
 

@@ -25,7 +25,8 @@ def text_of(value: str | bytes) -> str:
 
 def port_of(name: str, info: Any) -> Port:
     if info is None:
-        return Port(name, (text_of(name),))
+        # Port(...) takes twice as long.
+        return tuple.__new__(Port, (name, (text_of(name),), None, None, None))
     tensor = info.type.tensor_type
     sizes = [dim.dim_value or dim.dim_param for dim in tensor.shape.dim[:]]
     shape = stored_shape(sizes) if sizes or tensor.HasField("shape") else None

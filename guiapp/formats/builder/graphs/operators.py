@@ -147,7 +147,7 @@ class GraphReader(Builder):
                     self._shown = max(self._shown, 0.2 + 0.7 * self._done / self._followed)
                     self._progress(self._shown)
                 self._done += 1
-                inputs = [None if key is None else values[key] for key in op.inputs]
+                inputs = [*map(values.get, op.inputs)]
                 self.tied = tied or self.reuses_weights(op, inputs)
                 self._follow(op, inputs, values)
         finally:
@@ -194,7 +194,7 @@ class GraphReader(Builder):
             if isinstance(value, Node):
                 (value.source if value.is_fused else value).aliases += port.names
                 value.note_stored(port.shape)
-            elif isinstance(value, Constant) and value.data is None:
+            elif isinstance(value, Constant) and value.data is None and value.fill is None:
                 self._masks.note(op.operator, inputs, value)
         if (guessed := self._ledger.guessed) and (last := next(reversed(self.nodes.values()), None)):
             message = (
@@ -205,10 +205,10 @@ class GraphReader(Builder):
             guessed.clear()
 
     def _check_nothing_is_lost(self, op: Op, inputs: Sequence[Value | None], results: Sequence[Value | None]) -> None:
-        first = results[0] if results else None
-        has_no_values = first.type == "opaque" if isinstance(first, Node) else getattr(first, "data", None) is None
-        if not has_no_values and (names := self.ignored(op)):
-            raise Unsupported(f"its attribute {quoted(min(names))} has no counterpart here")
+        if names := self.ignored(op):
+            first = results[0] if results else None
+            if first.type != "opaque" if isinstance(first, Node) else getattr(first, "data", None) is not None:
+                raise Unsupported(f"its attribute {quoted(min(names))} has no counterpart here")
         if len(inputs) < 2 or self.authored or op.operator in self.indirect:
             return
         for value in inputs[1:]:
