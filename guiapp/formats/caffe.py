@@ -36,7 +36,8 @@ _SOURCES = ("input", "data", "imagedata", "memorydata", "hdf5data", "windowdata"
 class _Message(Options):
     """Every field may repeat, so each holds a list."""
 
-    shares = False
+    shares: Sequence[bool] = ()
+    """For its weights and its bias, whether an earlier layer has them."""
 
     def one(self, key: str, default: Any = None) -> Any:
         value = self.get(key, [default])[-1]
@@ -59,7 +60,7 @@ class _Graph(ConfigReader):
         return [key for key in op.options.unread if not _HARMLESS.fullmatch(key)]
 
     def reuses_weights(self, op: Op, inputs: Sequence[Value | None]) -> bool:
-        return bool(op.options.shares)
+        return any(op.options.shares[:1])
 
 
 def read_file(path: Path, progress: Progress | None = None) -> Network:
@@ -161,8 +162,8 @@ def _ops(graph: _Graph, entries: Sequence[_Message], values: Values) -> list[Op]
             raise LoadError(
                 f"Line {entry.line}: {quoted(name)} reads {quoted(missing[0])}, which no layer before it makes."
             )
-        shared = [each.one("name") if isinstance(each, _Message) else each for each in entry.get("param", [])[:1]]
-        entry.shares = any(each in weights for each in shared)
+        shared = [each.one("name") if isinstance(each, _Message) else each for each in entry.get("param", [])]
+        entry.shares = [each in weights for each in shared]
         weights.update(filter(None, shared))
         inputs = [latest[bottom] for bottom in entry.get("bottom", [])]
         ports = [Port((number, top), () if top in latest else (str(top),)) for top in tops]
@@ -195,7 +196,16 @@ def _conv(type: str, g: GraphReader, m: _Message, *inputs: Value) -> list[Value]
     window = {"stride": m.per_axis("stride", 1), "padding": m.per_axis("pad", 0), "dilation": m.per_axis("dilation", 1)}
     given = m.one("num_output", 0), m.per_axis("kernel_size", None), m.one("group", 1), type
     bias = bool(m.one("bias_term", True))
-    return [layers.convolution(g, x, None, *given, bias=bias, tied=i > 0, **window) for i, x in enumerate(inputs)]
+    return [
+        layers.convolution(g, x, None, *given, bias=bias, **window | ({"tied": True} if index else _bias_apart(m)))
+        for index, x in enumerate(inputs)
+    ]
+
+
+def _bias_apart(m: _Message) -> dict[str, Any]:
+    """The settings of a layer that shares only its weights, or only its bias."""
+    weights, bias = (*m.shares, False, False)[:2]
+    return {"extra_params": (weights - bias) * m.one("num_output", 0) * bool(m.one("bias_term", True))}
 
 
 def _pool(g: GraphReader, m: _Message, x: Value) -> Value:
@@ -218,7 +228,7 @@ def _inner_product(g: GraphReader, m: _Message, x: Value) -> Value:
         x = shapes.flatten(g, x)
     elif x.axis(axis) < x.rank - 1:
         x = shapes.merge_axes(g, x, axis)
-    return layers.linear(g, x, None, m.one("num_output", 0), bool(m.one("bias_term", True)))
+    return layers.linear(g, x, None, m.one("num_output", 0), bool(m.one("bias_term", True)), **_bias_apart(m))
 
 
 def _eltwise(g: GraphReader, m: _Message, *inputs: Value) -> Value:

@@ -103,6 +103,14 @@ def test_caffe_neither_broadcasts_nor_crops_past_the_end(read):
     ).errors
 
 
+def test_caffe_layers_may_share_their_weights_but_not_their_biases(read):
+    first, second = (
+        layer("Convolution", "num_output: 4 kernel_size: 1", *ends) for ends in (("data", "a"), ("a", "y"))
+    )
+    text = (first + second).replace("some_param", 'param { name: "w" } some_param')
+    assert read("m.prototxt", INPUT + text).totals.params == 16 + 4 + 4
+
+
 def test_a_caffe_training_file_is_read_in_its_test_phase(read):
     source = (
         'layer {{ type: "Data" top: "data" top: "label" include {{ phase: {} }} transform_param {{ crop_size: {} }} }}'

@@ -69,8 +69,8 @@ class Builder:
         """The present operation reuses the weights of an earlier one."""
         self._made = 0
         self.alike: Alike = {}
-        self._built: dict[tuple[object, ...], Layer] = {}
-        """By their settings. Models repeat their blocks, so most layers need no checking of their own."""
+        self._by_settings: dict[tuple[object, ...], Layer] = {}
+        """Models repeat their blocks, so most layers need no checking of their own."""
         self._required: dict[str, tuple[int | None, dict[int, Size]]] = {}
         self._least: dict[Size, int] = {}
         """Formulas of the input's named sizes, and the least that each is wherever the convolutions and pools fit."""
@@ -299,7 +299,7 @@ class Builder:
         if _PLAIN.issuperset(kinds := tuple(map(builtins.type, settings.values()))):
             # The types are part of it, as True equals 1.
             same: tuple[object, ...] = (type, kinds, *settings.items())
-            if twin := self._built.get(same):
+            if twin := self._by_settings.get(same):
                 return twin.unchecked(name=self._next_name())
         else:
             same = ()
@@ -312,7 +312,7 @@ class Builder:
         except ValueError as error:
             raise BadSetting("ValueError", str(error)) from None
         if same:
-            self._built[same] = layer
+            self._by_settings[same] = layer
         return layer
 
     def _written(self, value: Any, inputs: Sequence[Node], as_formula: bool) -> Any:

@@ -11,6 +11,7 @@ import numpy as np
 from guiapp.core.sizes import Size, differ, product
 from guiapp.formats.builder import arithmetic, layers, patches, sequences, shapes
 from guiapp.formats.builder.graphs.operators import GraphReader, Options, Result, Rule, binary_rules, unary_rules
+from guiapp.formats.builder.graphs.sharing import is_uniform
 from guiapp.formats.builder.values import (
     Constant,
     Node,
@@ -402,7 +403,7 @@ def _recurrent(cell: str, g: GraphReader, a: Attributes, x: Value, weights: Valu
         g,
         x,
         # Exporters store a state of zeros as if it were learned.
-        [state if isinstance(state, Node) else None for state in states],
+        [None if isinstance(state, Constant) and is_uniform(state) else state for state in states],
         results[: len(g.op.outputs)],
         cell=cell,
         hidden_size=g.shape(constant(hidden))[-1],

@@ -1,6 +1,5 @@
 """OpenVINO's operations in the builder's terms."""
 
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -8,17 +7,14 @@ from guiapp.core.sizes import differ, smaller
 from guiapp.formats.builder import arithmetic, layers, patches, sequences, shapes
 from guiapp.formats.builder.graphs.operators import GraphReader, Options, Result, Rule, binary_rules, unary_rules
 from guiapp.formats.builder.values import (
-    NARROW,
     Constant,
     Node,
-    Stored,
     Unsupported,
     Value,
     axis_of,
     constant,
     scalars,
     sizes,
-    weights_in,
 )
 
 DTYPES = {
@@ -172,13 +168,6 @@ def _normalise(g: GraphReader, a: Attributes, x: Value, axes: Value) -> Value:
     )
 
 
-def _decompressing(function: str, g: GraphReader, a: Attributes, x: Value, y: Value) -> Value:
-    """The zero points and scales of quantised weights are not parameters."""
-    if isinstance(y, Constant) and any(isinstance(each, Stored) and each.dtype in NARROW for each in weights_in([x])):
-        y = replace(y, weights={})
-    return arithmetic.combine(g, function, x, y)
-
-
 def _lrn(g: GraphReader, a: Attributes, x: Value, axes: Value) -> Value:
     constants = {key: a.real(key) for key in ("alpha", "beta", "bias") if key in a}
     return g.add("lrn", x, size=int(a["size"]), **constants) if g.numbers(axes) == [1] else g.opaque([x], x.sizes)
@@ -295,7 +284,7 @@ _ELEMENTWISE = {
         BitwiseNot="other", IsNaN="is_nan", IsInf="is_inf", IsFinite="is_finite",
     ),
     **binary_rules(
-        Add="add", Power="pow", FloorMod="mod", Maximum="maximum",
+        Add="add", Subtract="sub", Multiply="mul", Power="pow", FloorMod="mod", Maximum="maximum",
         Minimum="minimum", SquaredDifference="squared_difference", Equal="equal", NotEqual="not_equal", Less="less",
         LessEqual="less_equal", Greater="greater", GreaterEqual="greater_equal", LogicalAnd="and", LogicalOr="or",
         LogicalXor="xor", BitwiseAnd="and", BitwiseOr="or", BitwiseXor="xor", BitwiseLeftShift="shift",
@@ -351,8 +340,6 @@ RULES: dict[str, Rule] = {
     "LogSoftmax": lambda g, a, x: arithmetic.unary(g, "log_softmax", x, axis=int(a.get("axis", 1))),
     "Clamp": lambda g, a, x: arithmetic.clip(g, x, float(a["min"]), float(a["max"])),
     "Divide": _divide,
-    "Subtract": partial(_decompressing, "sub"),
-    "Multiply": partial(_decompressing, "mul"),
     "Mod": lambda g, a, x, y: g.changes_values(arithmetic.combine(g, "mod", x, y), "It keeps the dividend's sign."),
     "Convert": lambda g, a, x: arithmetic.cast(g, x, DTYPES.get(a["destination_type"], "float32")),
     "ConvertLike": lambda g, a, x, like: arithmetic.cast(g, x, like.dtype),

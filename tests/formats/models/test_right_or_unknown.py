@@ -64,6 +64,20 @@ def test_a_total_without_an_opaque_layers_products_is_not_complete(opened, last,
         ([node("LayerNormalization", "x v u", "a"), node("LayerNormalization", "a v u", "y")], 8),
         ([node("LayerNormalization", "x one", "a"), node("LayerNormalization", "a one", "y")], 4),
         ([node("Gemm", "x w v", "a"), node("Gemm", "a w u", "y")], 24),
+        ([node("Add", "w m", "s"), node("MatMul", "x s", "y")], 32),
+        ([node("Concat", "w w", "s", axis=1), node("MatMul", "x s", "y")], 16),
+        (
+            [
+                node("Split", "w", "p q", axis=1, num_outputs=2),
+                node("MatMul", "x p", "a"),
+                node("Gemm", "a q", "y", transB=1),
+            ],
+            16,
+        ),
+        (
+            [node("Split", "w", "p q", num_outputs=2), node("MatMul", "x w", "a"), node("Gemm", "a q", "y", transB=1)],
+            16,
+        ),
         ([node("Gemm", "x w v", "a"), node("Gemm", "a m v", "y")], 36),
         ([node("Gemm", "x w one", "a"), node("Gemm", "a w one", "y")], 20),
         (
@@ -100,6 +114,12 @@ def test_recurrent_layers_may_share_one_of_their_matrices(opened):
     nodes = node("RNN", "x w r", "a"), node("RNN", "x v r", "b"), node("Add", "a b", "y")
     network = opened([3, 1, 2], *nodes, w=trained(1, 4, 2), v=trained(1, 4, 2), r=trained(1, 4, 4))
     assert guiapp.analyse(network).totals.params == 8 + 8 + 16
+
+
+@pytest.mark.parametrize(("state", "params"), [(trained(1, 1, 4), 28), (ones(1, 1, 4) * 0, 24)])
+def test_an_initial_state_counts_if_it_is_learned(opened, state, params):
+    network = opened([3, 1, 2], node("RNN", "x w r   h", "y"), w=trained(1, 4, 2), r=trained(1, 4, 4), h=state)
+    assert guiapp.analyse(network).totals.params == params
 
 
 def test_weights_that_stand_in_constant_operators_count(opened):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from math import prod
+from operator import itemgetter
 from typing import Any
 
 from guiapp.formats.builder.values import Constant, Node, Stored, Value
@@ -28,6 +29,9 @@ class Masks:
         elif operator in _SCALING:
             # A factor for each channel, as in weight normalisation, hides no position.
             masks = all(isinstance(each, Constant) and _varies(each) for each in inputs)
+            if masks and len(result.weights) == 2 and len(result.known_dims or ()) > 2:
+                # One of the two is the mask, which is not learned.
+                result.weights = dict([max(result.weights.items(), key=itemgetter(1))])
         else:
             masks = bool(_CUTTING.fullmatch(operator))
         if masks or (self._masked and not self._masked.isdisjoint(inputs)):

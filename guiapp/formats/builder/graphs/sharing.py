@@ -10,7 +10,7 @@ from itertools import accumulate
 from math import prod
 from typing import Any
 
-from guiapp.formats.builder.values import Constant, Stored, Value
+from guiapp.formats.builder.values import NARROW, Constant, Stored, Value
 
 # Those of a single bias, scale or slope. A longer vector is untrained at any value that it has throughout.
 _INITIAL_VALUES = (0, 1, 0.25)
@@ -26,6 +26,8 @@ class Ledger:
         """The vectors that were counted again without a module's name to go by."""
         self._counted: dict[Hashable, tuple[str, ...]] = {}
         """By holder, the module that used it first; then each pair of a holder and a later module."""
+        self._parts: dict[Hashable, dict[Constant, int]] = {}
+        """By holder, the pieces of it that layers have counted, such as the query's third of a projection."""
 
     def __len__(self) -> int:
         return len(self._counted)
@@ -52,35 +54,57 @@ class Ledger:
         self._counted[holder, module] = module
         return is_new
 
-    def charge(self, values: Iterable[Value | None], scope: Sequence[str]) -> int:
+    def charge(self, values: Iterable[Value | None], scope: Sequence[str], may_be_merged: bool = True) -> int:
         """The parameters among `values` that are not yet counted."""
-        held = {holder: each for each in values if isinstance(each, Constant) for holder in each.weights}
-        return sum([each.weights[holder] for holder, each in held.items() if self._is_new(holder, each, scope)])
+        held = {key: (each, n) for each in values if isinstance(each, Constant) for key, n in _learned(each).items()}
+        new = [(key, n) for key, (each, n) in held.items() if self._is_new(key, each, scope, may_be_merged)]
+        return sum([count - self._in_parts(key) for key, count in new])
 
     def counting(self, weights: Value, more: Iterable[Value | None], scope: Sequence[str]) -> dict[str, Any]:
-        """The settings of a layer that counts `weights` and `more` itself, for those that are counted already."""
-        tied = isinstance(weights, Constant) and not self._is_new(_holder(weights), weights, scope)
-        settings: dict[str, Any] = {"tied": True} if tied else {}
+        """The settings of a layer that counts the cells of `weights` and `more`, where that is not what they add."""
+        tied, extra = False, 0
+        if isinstance(weights, Constant):
+            count = self._added_by(weights, cells := _cells(weights), scope, True)
+            tied, extra = not count, count and count - cells
         for const in more:
-            # Beside shared weights, a vector that was seen before is shared as well.
-            if isinstance(const, Constant) and self._is_new(_holder(const), const, scope, not tied) == tied:
-                settings["extra_params"] = settings.get("extra_params", 0) + _cells(const) * (1 if tied else -1)
-        return settings
+            if isinstance(const, Constant):
+                # Beside shared weights, a vector that was seen before is shared as well.
+                extra += self._added_by(const, cells := _cells(const), scope, not tied) - (0 if tied else cells)
+        return ({"tied": True} if tied else {}) | ({"extra_params": extra} if extra else {})
+
+    def _added_by(self, const: Constant, cells: int, scope: Sequence[str], may_be_merged: bool) -> int:
+        if not const.weights:
+            # It is too small or too whole-numbered to have a holder.
+            return cells * self._is_new(const, const, scope, may_be_merged)
+        (holder, count), *others = _learned(const).items()
+        if not others and count == cells and not self._parts:
+            return cells * self._is_new(holder, const, scope, may_be_merged)
+        if others or count <= cells:
+            return self.charge([const], scope, may_be_merged)
+        if holder in self._counted or const in self._counted:
+            return 0
+        share = min(cells, count - self._in_parts(holder))
+        self._counted[const] = ()
+        self._parts.setdefault(holder, {})[const] = share
+        return share
+
+    def _in_parts(self, holder: Hashable) -> int:
+        return sum(cells for part, cells in self._parts.get(holder, {}).items() if part in self._counted)
+
+
+def _learned(const: Constant) -> dict[Hashable, int]:
+    """Its holders, without the scales and zero points that quantised weights were combined with."""
+    if len(const.weights) < 2:
+        return const.weights
+    first, count = next(iter(const.weights.items()))
+    is_quantised = isinstance(first, Stored) and first.dtype in NARROW and count == _cells(const)
+    return {first: count} if is_quantised else const.weights
 
 
 def _is_called_again(first: Sequence[str], later: Sequence[str]) -> bool:
     """Exporters number the later calls of a module: `act`, `act_1`."""
     pairs = zip(first, later, strict=False)
     return len(first) == len(later) and all(one in (other, re.sub(r"_\d+$", "", other)) for one, other in pairs)
-
-
-def _holder(const: Constant) -> Hashable:
-    """The constant itself if it is a part of a larger one, or too small or too whole-numbered to have a holder."""
-    if len(const.weights) == 1:
-        ((holder, count),) = const.weights.items()
-        if count == _cells(const):
-            return holder
-    return const
 
 
 def _is_untrained(holder: Hashable, const: Constant) -> bool:
