@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
 from math import gcd, prod
 from typing import NamedTuple, TypeAlias
 
@@ -105,6 +106,7 @@ def named(name: str) -> Size:
     return _single(Atom(name, "name"))
 
 
+@lru_cache(maxsize=8192)
 def size_of(layer: str, axis: int) -> Size:
     """The size of one axis of another layer's output."""
     return _single(Atom(f"size({layer!r}, {axis})", "size", layer=layer, axis=axis))

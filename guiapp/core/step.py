@@ -107,7 +107,7 @@ class Step:
     def ways(self) -> Ways:
         """What fields are followed through."""
         if self._ways is None:
-            out, each = self.tensor, zip(self.sources, self.links, self.inputs, strict=False)
+            out, each = self.tensor, zip(self.sources, self.links if self.tensor else (), self.inputs, strict=False)
             self._ways = tuple([(name, passage_for(link, tensor, out)) for name, link, tensor in each]) if out else ()
         return self._ways
 

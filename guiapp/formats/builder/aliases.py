@@ -37,19 +37,23 @@ class _View:
     steps: Steps
     value: Value
     version: int
+    twins: list[_View] = field(default_factory=list)
+    """Those that may be one and the same tensor."""
+    is_lost: bool = False
+    """One of its twins has changed its shape in place."""
 
 
 class Aliases:
     def __init__(self, graph: Builder) -> None:
         self._graph = graph
-        self._views: dict[Value, _View] = {}
+        self.views: dict[Value, _View] = {}
         self._is_strided = False
         """Whether axes were permuted, after which a reshape may copy."""
 
     def restart(self) -> None:
         """Parameters and buffers keep their shapes and weights, but not what an earlier input left in them."""
-        kept = {key: view for key, view in self._views.items() if view.memory.constant}
-        self._views, self._is_strided = kept, False
+        kept = {key: view for key, view in self.views.items() if view.memory.constant}
+        self.views, self._is_strided = kept, False
         for view in kept.values():
             memory = view.memory
             if memory.constant and not all(type(x) is Constant for x in (memory.value, *(w for _, w in memory.writes))):
@@ -58,10 +62,10 @@ class Aliases:
                 view.value, view.version = Constant(view.value.dims, view.value.dtype), -1
 
     def is_stale(self, tensor: Value) -> bool:
-        return (view := self._views.get(tensor)) is not None and view.version != view.memory.version
+        return (view := self.views.get(tensor)) is not None and view.version != view.memory.version
 
     def read(self, tensor: Value) -> Value:
-        if (view := self._views.get(tensor)) is None:
+        if (view := self.views.get(tensor)) is None:
             return tensor
         if view.version != (memory := view.memory).version:
             while memory.writes:
@@ -71,6 +75,8 @@ class Aliases:
 
     def write(self, tensor: Value, new: Value) -> None:
         view = self._view(tensor)
+        if any(step.type == "slice" and not step.fits for step in view.steps or ()):
+            return  # It has no cells.
         memory = view.memory
         memory.version += 1
         if view.steps == ():
@@ -80,30 +86,44 @@ class Aliases:
             memory.writes.append((view.steps, new))
         self._hold(view, new)
 
+    def resize(self, tensor: Value, new: Value) -> None:
+        """A write that gives the tensor another shape. The other views of its memory keep theirs."""
+        self._view(tensor).steps = None
+        self.write(tensor, new)
+
+    def pair(self, base: Value, result: Value) -> None:
+        """PyTorch may have given the very tensor back, as a dropout does outside training."""
+        one, other = self._view(base), self._view(result)
+        other.twins = one.twins
+        one.twins += [other] if one.twins else [one, other]
+
     def share(self, base: Value, result: Value, may_copy: bool = False) -> None:
         """`result` is a view of `base`. With `may_copy`, it is one only if the cells lie in order."""
         if result is not base:
             view = self._view(base)
-            self._views[result] = _View(view.memory, self._steps(view, result, may_copy), result, view.version)
+            self.views[result] = _View(view.memory, self._steps(view, result, may_copy), result, view.version)
 
     def reshape(self, tensor: Value, result: Value) -> None:
         """The tensor itself becomes another view of its memory, as after `squeeze_`."""
         view = self._view(tensor)
+        for twin in view.twins:
+            if twin is not view:
+                twin.version, twin.is_lost = -1, True
         view.steps = self._steps(view, result, False)
         view.value = result
         self._hold(view, result)
 
     def _view(self, tensor: Value) -> _View:
-        if tensor not in self._views:
-            self._views[tensor] = _View(_Memory(tensor, tensor if type(tensor) is Constant else None), (), tensor, 0)
-        return self._views[tensor]
+        if tensor not in self.views:
+            self.views[tensor] = _View(_Memory(tensor, tensor if type(tensor) is Constant else None), (), tensor, 0)
+        return self.views[tensor]
 
     def _hold(self, view: _View, value: Value) -> None:
         """A copy of its own, so that the present value can stand for the tensor too."""
         old, view.value, view.version = view.value, copy(value), view.memory.version
         if isinstance(view.value, Node):
             view.value.strides = old.strides if isinstance(old, Node) and old.dims == value.dims else None
-        self._views[view.value] = view
+        self.views[view.value] = view
 
     def _steps(self, view: _View, result: Value, may_copy: bool) -> Steps:
         base, steps = view.value, list[Node]()
@@ -120,6 +140,8 @@ class Aliases:
         return None if may_copy and has_gaps else (*view.steps, *steps)
 
     def _viewed(self, whole: Value, view: _View) -> Value:
+        if view.is_lost:
+            return self._graph.opaque([whole], None, reason=_REASON)
         if view.steps == ():
             return whole
         if view.steps is None or isinstance(whole, Constant):

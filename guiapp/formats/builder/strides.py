@@ -80,7 +80,7 @@ def can_view(graph: Builder, x: Node, shape: Sequence[Size]) -> bool:
     if product(dims) != cells or not all(isinstance(size, int) and size > 0 for size in dims):
         return True
     with graph.quietly("usual"):
-        is_possible = _regrouped(graph, x, tuple(dims), tuple(dims), guarded=True) is not None
+        is_possible = _regrouped(graph, x, tuple(dims), tuple(shape), guarded=True) is not None
         # An axis of one cell is in nobody's way, but may be once it has more.
         own = {product(dims[:axis]) for axis, size in enumerate(dims) if size == 1 != shape[axis]}
         is_outermost = x.rank > 1 and _step(graph, x.strides[0]) == _step(graph, x.strides[1]) * x.dims[1]
@@ -125,6 +125,7 @@ def _expanded(x: Node, result: Node) -> Strides:
 def _regrouped(graph: Builder, x: Node, dims: Dims, sizes: Dims, guarded: bool = False) -> Strides | None:
     """The strides of a view, or None if one of its axes would have to span a gap in memory."""
     runs: list[tuple[Size, Dims]] = []
+    reaches: list[Dims] = []
     reach: Dims = ()
     for cells, size, factors in reversed([*zip(x.dims, x.sizes, _spelt_out(x), strict=True)]):
         if cells != 1:
@@ -133,14 +134,17 @@ def _regrouped(graph: Builder, x: Node, dims: Dims, sizes: Dims, guarded: bool =
             if is_joined and guarded:
                 graph.holds(product(factors), operator.eq, product(reach))
             reach = (*factors, size)
+            reaches[len(runs) - 1 :] = [reach]
     strides: list[Dims] = []
     left: Size = 1
     factors = ()
     for cells, size in zip(dims[::-1], sizes[::-1], strict=True):
         if left == 1 != cells:
-            left, factors = runs.pop(0)
+            (left, factors), reach = runs.pop(0), reaches.pop(0)
         if left % cells:
             return None
         strides.append(factors)
         left, factors = left // cells, (*factors, size)
+        if guarded and left == 1 != cells and runs and -1 not in factors:
+            graph.holds(product(factors), operator.eq, product(reach))
     return tuple(strides[::-1])

@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
-from itertools import dropwhile, groupby, islice
+from itertools import groupby, islice
 from math import prod
 from typing import Any
 
@@ -33,7 +33,7 @@ _ANY_BATCH, _ANY_SIZE = 2, 256
 _SIGNS = {relation: sign for sign, relation in COMPARE.items()}
 # What only feeds a logger or a plot is no part of the network.
 _INSPECTING = ("opaque", "slice", "squeeze", "reduce", "with_constant", "activation", "cast", "gather")
-_TAKING_EMPTY = (*strides.VIEWING - {"reshape"}, "activation", "cast", "with_constant")
+_TAKING_EMPTY = (*strides.VIEWING - {"reshape", "squeeze"}, "activation", "cast", "with_constant")
 _WEIGHTED = ("linear", "batch_norm", "group_norm", "layer_norm", "prelu", "embedding")
 
 
@@ -195,7 +195,10 @@ class Tracer(Builder):
 
     def current(self, value: Value) -> Value:
         """What a tensor holds after any writes in place. The output of an earlier trace is a constant."""
-        if self.aliases.is_stale(value):
+        if value not in self.aliases.views:
+            if type(value) is not Node or value.layer.name in self.nodes:
+                return value
+        elif self.aliases.is_stale(value):
             with self.inside(Origin(self.origin.path, operator="assignment")):
                 self.aliases.read(value)
         value = self.aliases.read(value)
@@ -314,7 +317,7 @@ class Tracer(Builder):
     def finish(self, results: Iterable[Value]) -> Network:
         """The layers so far, with `results` as the outputs."""
         ends = [value for value in map(self.current, results) if isinstance(value, Node)]
-        if not self.reliable and self.runtime.id == "pytorch":
+        if self.runtime.id == "pytorch":
             self._allow_empty()
         outputs = [self._after_guards(node).name for node in ends]
         read = {atom.layer for guard in self.guards if _role(guard) for atom in leaves(guard.size)}
@@ -324,7 +327,12 @@ class Tracer(Builder):
                 node.layer.extra_params or getattr(node.layer, "params", 0) or getattr(node.layer, "learned", False)
             )
             idle = node.counted_by or (outputs and node.type in _INSPECTING and not learns)
-            if node.name in read or node.name in outputs or not idle or (node.type == "opaque" and not node.fits):
+            if (
+                node.name in read
+                or node.name in outputs
+                or not idle
+                or (not node.fits and node.function in ("opaque", "broadcast"))
+            ):
                 kept.append(node)
                 read.update(node.needs)
         kept.reverse()
@@ -354,24 +362,32 @@ class Tracer(Builder):
     def _allow_empty(self) -> None:
         """A slice may keep nothing, so long as no layer after it needs cells. The core has no such shape."""
         needing: set[str] = set()
+        early: dict[str, list[Guard]] = {}
         for node in reversed(self.nodes.values()):
-            if node.type == "slice" and not node.fits and node.name not in needing and node.source.fits:
-                if -node.source.rank <= node.layer.values["axis"] < node.source.rank:
-                    ends = [parse_size(end) for key in ("start", "stop") if type(end := node.layer.values[key]) is str]
-                    self._pin_before(node, [*node.source.sizes, *ends])
-                    node.layer = self._layer(
-                        "opaque", (), {"operator": "slice", "reason": "it keeps no cells"}
-                    ).changed(name=node.name, params=0, multiplies="no")
-            elif node.name in needing or node.type not in _TAKING_EMPTY:
+            if node.type == "slice" and node.name not in needing and node.source.fits:
+                early[node.name] = self._unless_empty(node)
+            elif node.type != "concat" and (node.name in needing or node.type not in _TAKING_EMPTY):
                 needing.update(source.name for source in node.inputs)
+        added = 0
+        for name in self.nodes if any(early.values()) else ():
+            start = self._guarded[name] + added
+            self.guards[start:start] = guards = early.get(name, [])
+            added += len(guards)
+            self._guarded[name] += added
 
-    def _pin_before(self, node: Node, sizes: Sequence[Size]) -> None:
-        start, line = self._guarded[node.name], self._lines[node]
-        self.guards[start:start] = [
-            Guard(size - self.resolve(size), operator.eq, line, True, "usual") for size in sizes
-        ]
-        for name in dropwhile(node.name.__ne__, self.nodes):
-            self._guarded[name] += len(sizes)
+    def _unless_empty(self, node: Node) -> list[Guard]:
+        """Guards under which a slice has cells. One that has none loses its shape, for as long as its sizes stay."""
+        axis, start, stop = (getattr(node.layer, key) for key in ("axis", "start", "stop"))
+        if not -node.source.rank <= axis < node.source.rank:
+            return []
+        size, line = node.source.sizes[axis], self._lines[node]
+        if node.fits:
+            cut = 0 if str in map(type, (start, stop)) else max(start, 0) + max(-(stop or 0), 0)
+            return [Guard(size - cut, operator.gt, line, True, "usual")] if cut else []
+        free = {"name": node.name, "params": 0, "multiplies": "no"}
+        node.layer = self._layer("opaque", (), {"operator": "slice", "reason": "it keeps no cells", **free})
+        node.fits, sizes = True, [size, *(parse_size(end) for end in (start, stop) if isinstance(end, str))]
+        return [Guard(each - self.resolve(each), operator.eq, line, True, "usual") for each in sizes]
 
     def _after_guards(self, output: Node) -> Node:
         """What the code decides after its last layer is kept by a layer that changes nothing."""

@@ -132,11 +132,41 @@ def _shortcut(name: str, function: Any, args: Any, kwargs: Any, tensors: Sequenc
         return _without_samples(function, args, kwargs, tensors) if is_plain and len(shape) >= _BATCHED[name] else None
     if name in ("lstm", "gru", "rnn_tanh", "rnn_relu"):
         return _recurrent(*args)
+    if name == "dropout" and kwargs.get("training") is False:
+        return x
+    is_plain = name in ("matmul", "__matmul__") or (name in ("roll", "pad") and x.is_contiguous())
+    if is_plain and (sizes := _moved(name, shape, mapped(args[1:], _number), mapped(kwargs, _number))):
+        return _empty(sizes, dtype)
     if stem not in _CELLWISE or (len(tensors) > 1 and "norm" not in stem and not _covers(shape, tensors[1].shape)):
         return None
     if stem != name or kwargs.get("inplace"):
         return x
-    return _empty(shape, dtype) if x.is_contiguous() or stem == "layer_norm" else None
+    if x.is_contiguous() or "softmax" in stem or stem == "layer_norm":
+        return _empty(shape, dtype)
+    # By itself, a tensor hands the order of its axes in memory on.
+    return torch.empty_like(x, device=META) if len(tensors) == 1 and "norm" not in stem else None
+
+
+def _number(item: Any) -> Any:
+    return item.inner.value if type(item) in NUMBERS else item
+
+
+def _moved(name: str, shape: Any, args: Any, kwargs: Any) -> list[int] | None:
+    """The shape after a roll, a padding with zeros or a product, where the arguments are plainly right."""
+    sizes, rank = list(shape), len(shape)
+    if name == "roll" and not args and kwargs.keys() == {"shifts", "dims"}:
+        shifts, axes = kwargs["shifts"], kwargs["dims"]
+        is_paired = type(shifts) is type(axes) is tuple and len(shifts) == len(axes) > 0
+        return sizes if is_paired and {*map(type, shifts + axes)} == {int} and {*axes} <= {*range(rank)} else None
+    if name == "pad" and len(args) == 1 and kwargs == {"mode": "constant", "value": None}:
+        if len(pads := args[0]) % 2 or len(pads) > 2 * rank or not all(type(n) is int and n >= 0 for n in pads):
+            return None
+        for place, cells in enumerate(pads):
+            sizes[-1 - place // 2] += cells
+        return sizes if 1 not in sizes[1:] else None
+    if name in ("matmul", "__matmul__") and len(args) == 1 and rank > 2 and isinstance(other := args[0], torch.Tensor):
+        return [*sizes[:-1], other.shape[-1]] if other.shape[:-1] == (*sizes[:-2], sizes[-1]) else None
+    return None
 
 
 def _covers(shape: Any, other: Any) -> bool:
@@ -152,7 +182,7 @@ def _without_samples(function: Any, args: Any, kwargs: Any, tensors: Sequence[An
         if isinstance(item, torch.Tensor) and not item.is_cpu:
             # Memory that is never touched costs nothing.
             return torch.empty(item.shape, dtype=item.dtype, device="cpu")
-        return item.inner.value if type(item) in NUMBERS else item
+        return _number(item)
 
     try:
         batch = torch.empty((0, *x.shape[1:]), dtype=x.dtype, device="cpu")

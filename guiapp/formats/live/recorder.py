@@ -202,7 +202,7 @@ class Recorder(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         if likeness and (result := self._repeats.repeated(likeness, args[0])) is not None:
             self.decided = len(graph.guards)
             return result
-        start = graph.mark()
+        start = graph.mark() if likeness else None
         call = self._described(name, rule or rules.find(name, _is_method(function)), args, kwargs)
         call.weights = {**call.weights, **weights} if weights else call.weights
         self._protect(call)
@@ -221,7 +221,7 @@ class Recorder(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
             elif kwargs.get("out") is not None:
                 result = kwargs["out"]
             self._follow(call, result)
-            if likeness:
+            if likeness and start:
                 self._repeats.keep(likeness, start, result, args[0])
         self.decided = len(graph.guards)
         return result

@@ -53,7 +53,7 @@ _SETTINGS = {
 # These give a view of their input, or for a tuple several.
 _VIEWS = re.compile(
     r"(view|expand)(_as)?|unflatten|(un)?squeeze|transpose|swapaxes|t|permute|movedim|moveaxis|narrow|select|split"
-    r"|chunk|unbind|broadcast_to|unfold|diagonal|detach|(alpha_)?dropout(.d)?"
+    r"|tensor_split|chunk|unbind|broadcast_to|unfold|diagonal|detach|(alpha_)?dropout(.d)?"
 )
 _VIEWS_IF_IN_ORDER = ("reshape", "reshape_as", "flatten", "ravel", "contiguous")
 _IN_ORDER = re.compile(r"view|reshape|(un)?flatten|(un)?squeeze|contiguous|clone|detach|to|float|type_as")
@@ -93,7 +93,7 @@ class Operation:
         if self.name in _RESHAPING:
             graph.aliases.reshape(x, self._applied(graph, args, kwargs))
         elif self.name in _RESIZING:
-            graph.aliases.write(x, graph.opaque(_tensors((args, kwargs)), None))
+            graph.aliases.resize(x, graph.opaque(_tensors((args, kwargs)), None))
         elif self.name not in ("requires_grad", "detach", "share_memory"):
             graph.overwrite(x, self._changed(graph, x, args, kwargs))
         return x
@@ -144,6 +144,8 @@ class Operation:
         if isinstance(x, Value) and (_VIEWS.fullmatch(self.name) or self.name in _VIEWS_IF_IN_ORDER):
             result = copy(result) if result is x else result
             graph.aliases.share(x, result, may_copy=self.name in _VIEWS_IF_IN_ORDER)
+            if "dropout" in self.name or (self.name in ("contiguous", "flatten") and result.rank == x.rank):
+                graph.aliases.pair(x, result)
             if self.name == "contiguous" and isinstance(result, Node) and graph.knows_strides:
                 result.strides = strides.contiguous(result)
             return result
@@ -211,7 +213,8 @@ def _stored(graph: Tracer, out: Any, result: Any) -> Any:
     """PyTorch gives `out` the shape of the result."""
     if not isinstance(out, Value):
         return tuple([_stored(graph, *pair) for pair in zip(out, result, strict=True)])
-    graph.aliases.write(out, result)
+    is_alike = [*map(graph.resolve, out.dims)] == [*map(graph.resolve, result.dims)]
+    (graph.aliases.write if is_alike else graph.aliases.resize)(out, result)
     return out
 
 

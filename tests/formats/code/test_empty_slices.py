@@ -16,6 +16,7 @@ class Net(nn.Module):
 def test_an_empty_part_adds_nothing_to_a_concat(part):
     analysis = guiapp.analyse(read_source(NET.format(part), input_shape=(1, 4, 8, 8)))
     assert not analysis.errors
+    assert "opaque" not in {layer.type for layer in analysis}
     assert analysis[analysis.outputs[0]].shape == (1, 4, 4, 4)
 
 

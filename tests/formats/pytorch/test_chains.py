@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.formats.pytorch.judging import Case, Truth
+from tests.formats.pytorch.judging import SHAPES, Case, Truth
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -31,12 +31,21 @@ F.channel_shuffle(a, 2) | torch.einsum('...ij,...kj->...ik', a, b) | F.glu(a, d)
 self.conv(a) | self.up(a) | self.line(a) | self.norm(a) | self.group(a) | self.fc(a) | self.gru(a)[0] | a * self.scale
 self.attend(a, b, b)[0] | F.scaled_dot_product_attention(a, b, b, is_causal=True) | torch.lerp(a, b, 0.3)
 torch.zeros_like(a) + b | a.new_ones(a.shape[-1]) * a | a.to(torch.float32, copy=True) | F.group_norm(a, 1)
+a.index_select(d, torch.arange(n)) | a[:, [n, 0], n] | a[n, :, [0, 1]] | torch.Tensor(a.size()).fill_(1) * b
+a.var(d, keepdim=True) | a.max(d, True).values | a.topk(n, d)[0] | torch.hstack([a, b]) | F.unfold(a, 2) | a.norm(dim=d)
+torch.cat(a.chunk(2, d)[::-1], d) | torch.stack(a.unbind(d), e) | torch.cat([a[..., n:], a[..., :n]], -1) | a.mT @ b
+torch.cat([a.new_zeros(a.shape), a], d) | a * torch.arange(a.size(-1)) | F.conv2d(a, a.new_ones(4, 1, n, 2), groups=4)
+F.interpolate(a, scale_factor=0.7, mode='bicubic') | F.lp_pool2d(a.abs(), 2, 2) | a + a.size(d) | a.repeat(1, n, 1, 2)
+F.linear(a, self.fc.weight[:n]) | self.fc.weight @ a | a.addcmul(b, a) | F.local_response_norm(a, 2) | a.ravel()
 """
 WRITES = """
 a += b | a *= 2 | a.mul_(b) | a.tanh_() | F.leaky_relu(a, inplace=True) | a[..., :n] = 0 | a[:, 0] = b[:, -1].clone()
 a[..., 1:] = b[..., :-1].clone() | a[..., ::2] += 1 | a.copy_(b.flip(-1)) | a.unsqueeze_(d) | a.transpose_(d, e)
 a[:, :2] += b.mean((-1, -2), True)[:, :2] | torch.add(b, 1, out=a) | a[..., n].zero_() | a.sub_(b.mean(d, True))
-a.copy_(F.avg_pool2d(a, 3, 1, 1)) | a[..., [0, 2]] = b[..., :2].clone()
+a.copy_(F.avg_pool2d(a, 3, 1, 1)) | a[..., [0, 2]] = b[..., :2].clone() | a.squeeze_(d) | a[n:].fill_(1)
+a.data.mul_(b)
+a[..., -1, :] = b.mean(-2) | a.clamp_(min=b.mean()) | a[:, None] += 1 | a.mT[..., 0] *= b[..., 0, :] | a[:] = b.flip(d)
+a.view(-1)[:n] = 0 | a.flatten(d).add_(b.mean()) | torch.cumsum(b, d, out=a) | a[..., :n] = self.fc.bias[:n] | a.t_()
 """
 MODULES = {
     "conv": "nn.Conv2d(4, 4, (3, 2), padding=1)", "up": "nn.ConvTranspose2d(4, 4, 3, 2)", "line": "nn.Conv1d(4, 4, 2)",
@@ -51,7 +60,7 @@ def _line(steps, results):
     return f"{setup} -- {'; '.join([*steps, results])}"
 
 
-def chain(seed):
+def chain(seed, shape=SHAPES[0]):
     """A program that runs at the first size, unless its last step is a view that PyTorch refuses."""
     draw, steps, names = random.Random(seed), [], ["x"]
     length = draw.randint(3, 7)
@@ -63,7 +72,7 @@ def chain(seed):
         new = [] if pool is POOLS[2] else [f"t{len(names)}"]
         step = " = ".join([*new, step])
         line = _line([*steps, step], ", ".join([*names, *new]))
-        truth = Truth(Case(line, ()).model, (2, 4, 5, 6), "")
+        truth = Truth(Case(line, ()).model, shape, "")
         if truth.error and "view size is not compatible" in truth.error:
             return line
         if not truth.error and all(0 < y.numel() < 3000 and y.isfinite().all() for y in truth.outputs):
@@ -73,6 +82,7 @@ def chain(seed):
 
 @pytest.mark.parametrize("seed", range(60))
 def test_a_chain_is_right_or_unknown(seed):
-    case = Case(line := chain(seed))
+    shapes = SHAPES[:: -1 if seed % 2 else 1]
+    case = Case(line := chain(seed, shapes[0]), shapes)
     for reader in ("source", "live"):
         assert case.worst(reader)[0] != "wrong", (reader, line, case.worst(reader))

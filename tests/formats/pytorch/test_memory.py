@@ -85,6 +85,23 @@ def test_a_field_through_a_constant_with_zeros_is_a_bound(line, exact, reader):
     assert analysis.receptive_field(analysis.outputs[0]).exact == exact
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "y = x.tensor_split(2, 2)[1]; y += x.mean(); x",
+        "y = F.dropout(x, 0.5, False); y.unsqueeze_(1); y, x",
+        "y = x.unsqueeze(-1); torch.cumsum(y, 2, out=x); y, x",
+        "x[1:].fill_(1); x",
+        "x[..., 6:] = x[..., :0].clone(); x",
+        "torch.cat([x[1:], x[:1]]).mean(1)",
+        "torch.FloatTensor(x.size()).fill_(1) + x",
+    ],
+)
+@readers
+def test_shared_memory_and_parts_without_cells(line, reader):
+    assert Case(line).worst(reader)[0] in ("right", "unknown")
+
+
 @pytest.mark.parametrize("line", ["x[:, 4:]", "x + 1, F.relu(x[:, :, 5:] * 2)"])
 @readers
 def test_an_empty_result_is_no_error(line, reader):

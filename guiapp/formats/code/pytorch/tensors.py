@@ -81,7 +81,8 @@ def _type(x: Proxy, *args: Any, **kwargs: Any) -> Any:
 
 _VIEWING = re.compile("strided|split|swap|view|adjoint|conj")
 _PROPERTIES: dict[str, Callable[[Proxy], Any]] = {
-    **dict.fromkeys(("data", "real", "imag"), first),
+    **dict.fromkeys(("real", "imag"), first),
+    "data": lambda x: x.attribute("detach")() if x.live else x,
     **dict.fromkeys(("dim", "ndimension"), lambda x: lambda: x.rank),
     **dict.fromkeys(("backward", "register_hook", "retain_grad"), lambda x: nothing),
     "item": lambda x: lambda: x.attribute("reshape")(()).plain() if x.has_numbers else x.plain(),
