@@ -137,7 +137,7 @@ class OnnxGraph(Target):
         return Variable(self._own, tuple(range(len(dims))), dtype)
 
     def stored(self, shape: tuple[int, ...], fill: float, learned: bool, role: str = "constant") -> Variable:
-        name = self.once((shape, fill), lambda: self._new_weights(self.label("constant"), shape, fill))
+        name = self.once((shape, fill), lambda: self._new_weights(role if learned else "fixed", shape, fill))
         return Variable(name, tuple(range(len(shape))), "float32")
 
     def finish(self, value: Variable) -> Variable:

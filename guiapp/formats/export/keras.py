@@ -255,6 +255,12 @@ class KerasTarget(Script):
             return self.apply("ops.pad", value, [amounts.get(axis, (0, 0)) for axis in range(value.rank)], mode=mode)
         return None
 
+    def slice(self, value: Variable, cuts: dict[int, Cut]) -> Variable:
+        result = super().slice(value, cuts)
+        # Keras cannot keep a bare slice as a key.
+        is_bare = result is not value and all(cut == Cut() for axis, cut in cuts.items() if axis)
+        return result._replace(ref=f"{result.ref[:-1]}, ...]") if is_bare else result
+
     def take(self, value: Variable, axis: int, cells: list[int]) -> Variable:
         return self.apply("ops.take", value, cells, axis=axis)
 

@@ -12,6 +12,7 @@ from guiapp.formats.export.target import Outputs, Refusal, Variable
 from guiapp.formats.export.task import AnyTarget, Task
 
 _MOST_LISTED = 20
+_NARROW = ("int8", "uint8", "int16", "uint16")
 
 
 class ExportError(ValueError):
@@ -66,7 +67,7 @@ def partly_read(analysis: Analysis) -> dict[str, str]:
         each.name: text
         for each in analysis.network.layers
         for code, text in each.remarks
-        if code in (*INCOMPLETE, "computed_weights")
+        if code in (*INCOMPLETE, "computed_weights", "other_values")
     }
 
 
@@ -97,4 +98,17 @@ def written(target: AnyTarget, step: Step) -> Variable:
             raise Refusal(f"Convscope cannot write its setting {key}.")
     if target.owners.get(layer.name, layer.name) is None and not any(target.knows_by_name(e[3]) for e in layer.state):
         raise Refusal("It shares the weights of an earlier layer, and the network does not record which.")
-    return rule.write(Task(target, step), layer)
+    assert step.tensor
+    dtype = step.tensor.dtype
+    if "float" in dtype:
+        return rule.write(Task(target, step), layer)
+    if layer.convolves or layer.type == "linear":
+        raise Refusal(f"It computes in {dtype}, as a quantised layer does, and the network holds no scales.")
+    return _as_whole(target, rule.write(Task(target, step), layer), dtype)
+
+
+def _as_whole(target: AnyTarget, value: Variable, dtype: str) -> Variable:
+    """Rules compute in floats. Whole numbers lose their fraction at each layer, and narrow ones wrap round."""
+    if "float" in value.dtype and dtype in _NARROW:
+        value = target.typed(value, "int64")
+    return target.typed(value, dtype)

@@ -7,16 +7,17 @@ from collections.abc import Callable, Container, Mapping, Sequence
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
+from guiapp.formats.builder import arithmetic
 from guiapp.formats.builder.builder import Builder
 from guiapp.formats.builder.values import Constant, Node, Rejected, Unsupported, Value, sizes
-from guiapp.formats.keras.masks import bounded, flattened, is_passed_along, uncounted
+from guiapp.formats.keras.masks import bounded, flattened, is_passed_along, not_exported, uncounted
 
 # These bear on training, on storage or on the model's input, but on no shape, count or field.
 _HARMLESS = re.compile(
     r"(.*_)?(initializer|regularizer|constraint|init|dropout|momentum)|dropout_[WU]|name|dtype|trainable|training|seed|"
     r"(batch_)?input_(shape|length|dim|dtype)|batch_size|autocast|weights|noise_shape|renorm.*|fused|synchronized|reuse|"
-    r"stateful|unroll|use_cudnn|implementation|consume_less|unit_forget_bias|(recurrent|inner)_activation|"
-    r"zero_output_for_mask|mask_zero|flash_attention|(query|key|value)_shape|power_iterations|fill_(mode|value)|"
+    r"unroll|use_cudnn|implementation|consume_less|unit_forget_bias|"
+    r"zero_output_for_mask|flash_attention|(query|key|value)_shape|power_iterations|fill_(mode|value)|"
     r"out_type|lora_alpha"
 )
 # These change what a layer stores and learns, but not its shape or the cells that it reads.
@@ -34,6 +35,7 @@ _SYNONYMS = KERAS_1 | dict.fromkeys(_FIRST.split(), "x") | {
     "multiples": "repeats", "rep": "repeats", "ksize": "pool_size", "slice_spec": "key", "keep_dims": "keepdims",
     "clip_value_min": "x_min", "clip_value_max": "x_max", "min_value": "x_min", "max_value": "x_max",
     "alpha": "negative_slope", "depth": "num_classes", "output_dim": "units", "p": "rate", "length": "size",
+    "inner_activation": "recurrent_activation",
 }  # fmt: skip
 
 
@@ -130,7 +132,15 @@ def called(function: Callable[..., Any], builder: Builder, /, *args: Any, **kwar
     data = [value for value in (*args, *known.values()) if not isinstance(value, KerasLayer)] if masks else ()
     if foreign := [mask for mask in masks if not is_passed_along(mask, data)]:
         return bounded(builder, result, foreign, "its mask may come from other cells than those that it reads")
-    return result
+    return not_exported(result, "Its mask is not kept.") if masks else result
+
+
+def computing_type(policy: Any) -> str | None:
+    """The type of floats that a layer casts its inputs to, from its `dtype`: a name, or a serialised policy."""
+    if isinstance(policy, Mapping):
+        policy = policy.get("config", {}).get("name")
+    found = re.fullmatch(r"(mixed_)?(b?float16|float32|float64)", policy) if isinstance(policy, str) else None
+    return found[2] if found else None
 
 
 def _is_set_by_weights(x: Node, axis: int) -> bool:
@@ -178,6 +188,7 @@ class KerasLayer(dict[str, Any]):
         given, others = _sorted_out(kwargs, (*self.positional, *self.defaults))
         self.others = others if cls.signature else {}
         """The arguments that it has no rule for."""
+        self.dtype = computing_type(kwargs.get("dtype"))
         self.built: Sequence[Any] = ()
         """The shape of the input that its weights were made for, if they have been."""
         if kind in QUANTISABLE and _QUANTISED.search(str(kwargs.get("dtype"))):
@@ -191,6 +202,8 @@ class KerasLayer(dict[str, Any]):
 
     def __call__(self, builder: Builder, /, *args: Any, **kwargs: Any) -> Any:
         _refuse({key: value for key, value in self.others.items() if key not in _REWEIGHTING})
+        if self.dtype and self.kind not in ("InputLayer", "Embedding"):
+            args = tuple(self._autocast(builder, each) for each in args)
         if self.built and args and isinstance(x := args[0], Node) and x.tensor and x.rank == len(self.built):
             sized = [axis for axis in self._weighted_axes(x.rank) if self.expects(x, axis)]
             if sized and not self.names_its_channels:
@@ -201,6 +214,12 @@ class KerasLayer(dict[str, Any]):
                 builder, result, f"with its argument {next(iter(self.others))!r}, its parameters are not known"
             )
         return result
+
+    def _autocast(self, builder: Builder, x: Any) -> Any:
+        if isinstance(x, list | tuple):
+            return [self._autocast(builder, each) for each in x]
+        is_float = isinstance(x, Node) and x.tensor and "float" in x.dtype
+        return arithmetic.cast(builder, x, self.dtype) if is_float and self.dtype else x
 
     @property
     def names_its_channels(self) -> bool:

@@ -34,6 +34,8 @@ def read_file(path: Path, progress: Progress | None = None) -> Network:
             raise LoadError(f"Its configuration is longer than the limit of {MAX_TEXT_FILE_BYTES // 2**20} MiB.")
         config = parse_json(data)
         _mark_operations(config)
+        version = file.attrs.get("keras_version", "3")
+        config.setdefault("keras_version", version.decode() if isinstance(version, bytes) else version)
     return from_config(config, progress)
 
 

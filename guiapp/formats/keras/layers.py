@@ -11,14 +11,16 @@ from guiapp.formats.builder.constants import literal
 from guiapp.formats.builder.values import Constant, Unsupported, Value
 from guiapp.formats.keras import images, operations, sequences
 from guiapp.formats.keras.calling import KerasLayer, KerasLayerClass, each, lacks_rank, listed, spatial_axes
+from guiapp.formats.keras.masks import not_exported
 from guiapp.formats.keras.operations import activated
 
 # At inference, these leave values as they are.
 _TRAINING_ONLY = """
-    Identity Masking ActivityRegularization GaussianNoise AugMix CutMix MixUp RandAugment RandomBrightness
+    Identity ActivityRegularization GaussianNoise AugMix CutMix MixUp RandAugment RandomBrightness
     RandomColorDegeneration RandomColorJitter RandomContrast RandomElasticTransform RandomErasing RandomFlip
     RandomGaussianBlur RandomGrayscale RandomHue RandomInvert RandomPerspective RandomPosterization RandomRotation
     RandomSaturation RandomSharpness RandomShear RandomTranslation RandomZoom RandomHeight RandomWidth
+    Solarization
 """.split()  # noqa: SIM905
 # The core's setting that each argument goes into.
 SETTINGS = {
@@ -162,14 +164,38 @@ def _rescaling(b: Builder, c: KerasLayer, x: Value) -> Value:
     shape = arithmetic.broadcast_dims(b, [(), *given])
     # Keras lines a list up with the channels.
     shape += (1,) * (x.rank - 2) if len(shape) == 1 and b.layout == "channels_first" else ()
-    return _affine(b, c, x, constant_shape=shape)
+    return _affine(b, c, x, c["scale"], c["offset"], shape)
 
 
-def _affine(b: Builder, c: KerasLayer, x: Value, *, constant_shape: Any = ()) -> Value:
-    dtype = None if "float" in x.dtype else "float32"
-    numbers = {"value": c.get("scale"), "offset": c.get("offset")}
+def _normalization(b: Builder, c: KerasLayer, x: Value) -> Value:
+    """Statistics that are not given come from `adapt`."""
+    mean, variance = c["mean"], c["variance"]
+    if not (isinstance(mean, int | float) and isinstance(variance, int | float) and variance >= 0):
+        return _affine(b, c, x, None, None)
+    spread = max(variance**0.5, 1e-7)
+    return _affine(b, c, x, *((spread, mean) if c["invert"] else (1 / spread, -mean / spread)))
+
+
+def _affine(b: Builder, c: KerasLayer, x: Value, scale: Any, offset: Any, shape: Any = ()) -> Value:
+    dtype = None if "float" in x.dtype else c.dtype or "float32"
+    numbers = {"value": scale, "offset": offset}
     known = numbers if all(isinstance(number, int | float) for number in numbers.values()) else {}
-    return b.add("with_constant", x, function="affine", constant_shape=constant_shape, **known, dtype=dtype)
+    return b.add("with_constant", x, function="affine", constant_shape=shape, **known, dtype=dtype)
+
+
+def _layer_norm(b: Builder, c: KerasLayer, x: Value) -> Value:
+    result: Value = b.add("layer_norm", x, axes=listed(c["axis"]), **_norm(c))
+    return not_exported(result, "Its rms_scaling is not kept.") if c["rms_scaling"] else result
+
+
+def _embedding(b: Builder, c: KerasLayer, x: Value) -> Value:
+    result: Value = b.add("embedding", x, entries=c["input_dim"], out_features=c["output_dim"], dtype=c.dtype or "float32")
+    return not_exported(result, _MASK) if c["mask_zero"] else result
+
+
+def _spectral_norm(b: Builder, c: KerasLayer, x: Value, training: Any = None) -> Any:
+    result = c["layer"](b, x)
+    return not_exported(result, "In training it rescales its kernel.") if training else result
 
 
 def _dense(b: Builder, c: KerasLayer, x: Value) -> Value:
@@ -206,12 +232,14 @@ def _time_distributed(b: Builder, c: KerasLayer, x: Value, training: Any = None)
 
 
 def _dropout(b: Builder, c: KerasLayer, x: Value, training: Any = None) -> Value:
-    return b.add("dropout", x, rate=0.5 if c.get("rate") is None else c["rate"], at_inference=training is True)
+    return b.add("dropout", x, rate=0.5 if c.get("rate") is None else c["rate"], at_inference=training in (True, 1))
 
 
 def _training_only(b: Builder, c: KerasLayer, x: Value, training: Any = None) -> Value:
-    if training in (None, False) or c.kind in ("Identity", "Masking", "ActivityRegularization", "GaussianNoise"):
+    if training in (None, False) or c.kind in ("Identity", "ActivityRegularization"):
         return arithmetic.unary(b, "identity", x)
+    if c.kind == "GaussianNoise":
+        return not_exported(arithmetic.unary(b, "identity", x), "It adds noise at inference too.")
     sizes = None if c.kind in ("RandomHeight", "RandomWidth") else x.sizes
     return b.opaque([x], sizes, reason="in training it changes its input at random")
 
@@ -250,6 +278,7 @@ def _by_rank(rank: int) -> dict[str, KerasLayerClass]:
 _DROPOUT = KerasLayerClass(_dropout, "rate")
 _MERGES = {"Add": "add", "Subtract": "sub", "Multiply": "mul", "Average": "mean"}
 _MERGES |= {"Maximum": "maximum", "Minimum": "minimum"}
+_MASK = "The mask that it passes to later layers is not kept."
 _NORM = "epsilon=1e-3 center=True scale=True"
 
 LAYERS: dict[str, KerasLayerClass] = {
@@ -262,17 +291,16 @@ LAYERS: dict[str, KerasLayerClass] = {
     **dict.fromkeys(_MERGES, KerasLayerClass(_merge)),
     "Dense": KerasLayerClass(_dense, "units activation=None use_bias=True"),
     "Embedding": KerasLayerClass(
-        lambda b, c, x: b.add("embedding", x, entries=c["input_dim"], out_features=c["output_dim"]),
-        "input_dim output_dim",
+        _embedding,
+        "input_dim output_dim embeddings_initializer=None embeddings_regularizer=None embeddings_constraint=None "
+        "mask_zero=False",
     ),
+    "Masking": KerasLayerClass(lambda b, c, x: not_exported(arithmetic.unary(b, "identity", x), _MASK), None),
     "BatchNormalization": KerasLayerClass(_batch_norm, f"axis=-1 momentum=0.99 {_NORM} * mode=0"),
     "GroupNormalization": KerasLayerClass(_group_norm, f"groups=32 axis=-1 {_NORM}"),
-    "LayerNormalization": KerasLayerClass(
-        lambda b, c, x: b.add("layer_norm", x, axes=listed(c["axis"]), **_norm(c)),
-        f"axis=-1 {_NORM} * rms_scaling=False",
-    ),
+    "LayerNormalization": KerasLayerClass(_layer_norm, f"axis=-1 {_NORM} * rms_scaling=False"),
     "RMSNormalization": KerasLayerClass(_rms_norm, "axis=-1 epsilon=1e-6"),
-    "UnitNormalization": KerasLayerClass(lambda b, c, x: operations.normalize(b, x, c["axis"]), "axis=-1"),
+    "UnitNormalization": KerasLayerClass(lambda b, c, x: operations.normalize(b, x, c["axis"], 2, 1e-12), "axis=-1"),
     "Activation": KerasLayerClass(
         lambda b, c, x: activated(b, "identity" if c["activation"] in (None, "linear") else c["activation"], x, False),
         "activation",
@@ -293,7 +321,7 @@ LAYERS: dict[str, KerasLayerClass] = {
     ),
     "Softmax": KerasLayerClass(lambda b, c, x: operations.softmax("softmax", b, x, c["axis"]), "axis=-1"),
     "Rescaling": KerasLayerClass(_rescaling, "scale offset=0"),
-    "Normalization": KerasLayerClass(_affine, None),
+    "Normalization": KerasLayerClass(_normalization, "axis=-1 mean=None variance=None invert=False"),
     "Resizing": KerasLayerClass(
         _resizing,
         "height width interpolation='bilinear' crop_to_aspect_ratio=False pad_to_aspect_ratio=False "
@@ -305,7 +333,7 @@ LAYERS: dict[str, KerasLayerClass] = {
     "Reshape": KerasLayerClass(lambda b, c, x: shapes.reshape(b, x, [x.sizes[0], *c["target_shape"]]), "target_shape"),
     "Permute": KerasLayerClass(lambda b, c, x: shapes.permute(b, x, [0, *c["dims"]]), "dims"),
     "RepeatVector": KerasLayerClass(lambda b, c, x: shapes.tile(b, shapes.unsqueeze(b, x, [1]), [1, c["n"], 1]), "n"),
-    "SpectralNormalization": KerasLayerClass(lambda b, c, x: c["layer"](b, x), "layer power_iterations=1"),
+    "SpectralNormalization": KerasLayerClass(_spectral_norm, "layer power_iterations=1"),
     "TimeDistributed": KerasLayerClass(_time_distributed, "layer"),
     "Lambda": KerasLayerClass(
         _lambda,

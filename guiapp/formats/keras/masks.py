@@ -37,6 +37,14 @@ def uncounted(b: Builder, result: Any, reason: str) -> Any:
     return bounded(b, result, (), reason, params=None, axes=[-1])
 
 
+def not_exported(result: Any, reason: str) -> Any:
+    """The result of a call of which the layers keep the shape, the counts and the field, but not all that it computes."""
+    for node in flattened(result):
+        if isinstance(node, Node):
+            node.layer = node.layer.remarked("other_values", reason)
+    return result
+
+
 def read_in_place(data: Any) -> set[Node]:
     """The nodes of which each cell of the data reads at least the one at its own place."""
     read = {x for x in flattened(data) if isinstance(x, Node)}

@@ -16,6 +16,7 @@ from guiapp.formats.builder.constants import literal
 from guiapp.formats.builder.values import Constant, Node, Unsupported, Value, sizes
 from guiapp.formats.keras import images, weighted
 from guiapp.formats.keras.calling import as_size, called, each, listed, sizes_of, spatial_axes
+from guiapp.formats.keras.masks import not_exported
 
 ACTIVATIONS = {name: name for name in FUNCTIONS if name not in ("clip", "other", "shrink")} | {
     "swish": "silu", "hard_silu": "hard_swish", "exponential": "exp", "absolute": "abs", "negative": "neg",
@@ -27,12 +28,14 @@ ACTIVATIONS = {name: name for name in FUNCTIONS if name not in ("clip", "other",
 ARITHMETIC = {name: name for name in OPERATIONS if name not in ("clip", "prelu", "shift", "affine", "broadcast")} | {
     "subtract": "sub", "multiply": "mul", "divide": "div", "true_divide": "div", "truediv": "div", "power": "pow",
     "floor_divide": "floor_div", "floordiv": "floor_div", "logical_and": "and", "logical_or": "or",
-    "logical_xor": "xor", "divide_no_nan": "div", "fmax": "maximum", "fmin": "minimum", "arctan2": "atan2",
+    "logical_xor": "xor", "arctan2": "atan2",
 }  # fmt: skip
-_REDUCTIONS = ("mean", "sum", "max", "min", "prod", "std", "var", "any", "all", "argmax", "argmin", "logsumexp")
+_WITHOUT_NAN = {"divide_no_nan": "div", "fmax": "maximum", "fmin": "minimum"}
+_REDUCTIONS = ("mean", "sum", "max", "min", "prod", "std", "var", "any", "all", "logsumexp")
 # The names of Keras's classes for operations, where they are not the function's name in other letters.
 _CLASSES = {
     "rms_norm": "rms_normalization", "layer_norm": "layer_normalization", "batch_norm": "batch_normalization",
+    "rgb_tohsv": "rgb_to_hsv", "hsv_torgb": "hsv_to_rgb",
 }  # fmt: skip
 
 
@@ -81,6 +84,11 @@ def _gelu(usual: bool, b: Builder, x: Value, approximate: bool | None = None) ->
     return arithmetic.unary(b, "gelu", x, approximate=bool(usual if approximate is None else approximate))
 
 
+def older_hard_sigmoid(b: Builder, x: Value) -> Value:
+    """Keras 3 changed its slope to 1/6."""
+    return arithmetic.unary(b, "hard_sigmoid", x, alpha=0.2)
+
+
 def _glu(b: Builder, x: Value, axis: int = -1) -> Value:
     values, gates = shapes.split_evenly(b, x, axis, 2)
     return arithmetic.combine(b, "mul", values, arithmetic.unary(b, "sigmoid", gates))
@@ -89,7 +97,8 @@ def _glu(b: Builder, x: Value, axis: int = -1) -> Value:
 def normalize(b: Builder, x: Value, axis: Any = -1, order: int = 2, epsilon: float | None = None) -> Value:
     if order != 2 or axis is None:
         return b.opaque([x], x.sizes, axes=listed(axis))
-    return b.add("layer_norm", x, axes=listed(axis), statistic="length", affine=False, epsilon=epsilon)
+    least = 1e-7 if epsilon is None else None if epsilon == 1e-12 else epsilon
+    return b.add("layer_norm", x, axes=listed(axis), statistic="length", affine=False, epsilon=least)
 
 
 def elementwise(function: str, b: Builder, x: Any, y: Any, *more: Any) -> Value:
@@ -100,6 +109,18 @@ def elementwise(function: str, b: Builder, x: Any, y: Any, *more: Any) -> Value:
         return b.add("combine", *nodes, function=function)
     promoted = function == "div" and nodes and all("float" not in node.dtype for node in nodes)
     return arithmetic.combine(b, function, *operands, dtype="float32" if promoted else None)
+
+
+def _without_nan(function: str, b: Builder, x: Any, y: Any) -> Any:
+    return not_exported(elementwise(function, b, x, y), "What it gives in place of NaN is not kept.")
+
+
+def _typed(b: Builder, x: Value, dtype: Any) -> Value:
+    """A call's result, where the call may name its type."""
+    result = arithmetic.cast(b, x, dtype) if isinstance(dtype, str) and dtype in BYTES_PER_ELEMENT else x
+    if result is not x and isinstance(result, Node):
+        result.is_fused = True
+    return result
 
 
 def _clip(b: Builder, x: Value, x_min: Any = None, x_max: Any = None) -> Value:
@@ -115,6 +136,20 @@ def reduction(mode: str, b: Builder, x: Any, axis: Any = None, keepdims: bool = 
         if x.tensor.spatial == spatial == tuple(sorted(map(x.axis, listed(axis) or ()))):
             return b.add("global_pool", x, mode="avg" if mode == "mean" else mode, keep_axes=bool(keepdims))
     return arithmetic.reduction(b, mode, literal(b, x), listed(axis), bool(keepdims))
+
+
+def _position(mode: str, b: Builder, x: Any, axis: Any = None, keepdims: bool = False) -> Value:
+    return _typed(b, reduction(mode, b, x, axis, keepdims), "int32")
+
+
+def _older_position(mode: str, usual: int, b: Builder, x: Any, axis: Any = None, output_type: Any = None) -> Value:
+    return _typed(b, reduction(mode, b, x, usual if axis is None else axis), output_type)
+
+
+def _average(b: Builder, x: Any, axis: Any = None, weights: Any = None) -> Value:
+    if weights is not None:
+        raise Unsupported("its argument 'weights' is not followed")
+    return reduction("mean", b, x, axis)
 
 
 def _pad(b: Builder, x: Value, pad_width: Any, mode: str = "constant", constant_values: Any = None) -> Value:
@@ -168,7 +203,7 @@ def _flat(b: Builder, x: Value, axis: int | None) -> Value:
 
 
 def _running(b: Builder, x: Value, axis: int | None = None, dtype: Any = None) -> Value:
-    return _along(b, _flat(b, x, axis), axis)
+    return _typed(b, _along(b, _flat(b, x, axis), axis), dtype)
 
 
 def _statistic(b: Builder, x: Value, axis: Any = None, keepdims: bool = False) -> Value:
@@ -194,10 +229,10 @@ def _difference(b: Builder, x: Value, n: int = 1, axis: int = -1) -> Value:
     return x
 
 
-def _one_hot(b: Builder, x: Value, num_classes: int, axis: int = -1) -> Value:
+def _one_hot(b: Builder, x: Value, num_classes: int, axis: int = -1, dtype: Any = None) -> Value:
     cells = arithmetic.cast(b, shapes.unsqueeze(b, x, [axis]), "float32")
     shape = [num_classes if index == x.axis(axis, 1) else 1 for index in range(x.rank + 1)]
-    return arithmetic.combine(b, "equal", cells, Constant(tuple(shape), "float32"), dtype="float32")
+    return _typed(b, arithmetic.combine(b, "equal", cells, Constant(tuple(shape), "float32"), dtype="float32"), dtype)
 
 
 def _take(b: Builder, x: Any, indices: Any, axis: int | None = None) -> Value:
@@ -219,6 +254,8 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: partial(lambda f, b, x: arithmetic.unary(b, f, literal(b, x)), f) for name, f in ACTIVATIONS.items()},
     **{name: partial(lambda f, b, x, y: elementwise(f, b, x, y), f) for name, f in ARITHMETIC.items()},
     **{name: partial(reduction, mode) for mode in _REDUCTIONS for name in (mode, f"reduce_{mode}")},
+    **{name: partial(_without_nan, function) for name, function in _WITHOUT_NAN.items()},
+    **{mode: partial(_position, mode) for mode in ("argmax", "argmin")},
     **{name: partial(reduction, name[1:]) for name in ("amax", "amin")},
     **{name: partial(softmax, name) for name in ("softmax", "log_softmax")},
     **{f: partial(lambda f, b, x, alpha=1: arithmetic.unary(b, f, x, alpha=alpha), f) for f in ("elu", "celu")},
@@ -228,13 +265,18 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(("flip", "reverse"), _along),
     **dict.fromkeys(("repeat", "repeat_elements"), _repeat),
     **dict.fromkeys(("cumsum", "cumprod"), _running),
-    **dict.fromkeys(("median", "ptp", "count_nonzero"), _statistic),
-    **dict.fromkeys(("sort", "sparsemax"), lambda b, x, axis=-1: _along(b, x, axis)),
+    **dict.fromkeys(("median", "ptp"), _statistic),
     **dict.fromkeys(("tril", "triu"), lambda b, x, k=0: _along(b, x, [-1])),
     **images.FUNCTIONS,
     **weighted.FUNCTIONS,
     **dict.fromkeys(("get_item", "getitem"), lambda b, x, key: shapes.indexed(b, x, [*map(as_size, each(key, 1))])),
     **dict.fromkeys(("zeros_like", "ones_like"), _blank_like),
+    "sort": lambda b, x, axis=-1: _running(b, x, axis),
+    "sparsemax": lambda b, x, axis=-1: _along(b, x, axis),
+    "count_nonzero": lambda b, x, axis=None, keepdims=False: _typed(b, _statistic(b, x, axis, keepdims), "int32"),
+    "prod": lambda b, x, axis=None, keepdims=False, dtype=None: _typed(
+        b, reduction("prod", b, x, axis, keepdims), dtype
+    ),
     "relu": relu,
     "leaky_relu": lambda b, x, negative_slope=0.2: relu(b, x, negative_slope),
     "threshold": lambda b, x, threshold, default_value: arithmetic.unary(
@@ -247,7 +289,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "gelu": partial(_gelu, True),
     "glu": _glu,
     "normalize": normalize,
-    "l2_normalize": lambda b, x, axis=None, epsilon=1e-12: normalize(b, x, axis, 2, epsilon),
+    "l2_normalize": lambda b, x, axis=None, epsilon=1e-12: normalize(b, x, axis, 2, epsilon**0.5),
     "cast": lambda b, x, dtype: arithmetic.cast(b, literal(b, x), dtype),
     "add_n": lambda b, x: elementwise("add", b, *x),
     "stack": lambda b, x, axis=0: shapes.stack(b, [literal(b, part) for part in listed(x)], axis),
@@ -266,10 +308,10 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "ravel": lambda b, x: shapes.reshape(b, x, [-1]),
     "top_k": lambda b, x, k, sorted=True, is_stable=True: shapes.top(b, x, k, index_type="int32"),
     "take_along_axis": _take_along,
-    "average": lambda b, x, axis=None: reduction("mean", b, x, axis),
+    "average": _average,
     "norm": lambda b, x, ord=None, axis=None, keepdims=False: _statistic(b, x, axis, keepdims),
     "moments": lambda b, x, axes, keepdims=False: [reduction(mode, b, x, axes, keepdims) for mode in ("mean", "var")],
-    "convert_to_tensor": lambda b, x, dtype=None: arithmetic.cast(b, literal(b, x), dtype) if dtype else literal(b, x),
+    "convert_to_tensor": lambda b, x, dtype=None: _typed(b, literal(b, x), dtype),
     "einsum": lambda b, subscripts, *operands: sequences.einsum(b, subscripts, [literal(b, x) for x in operands]),
     "take": _take,
     "shape": lambda b, x: shapes.shape_of(x),
@@ -283,7 +325,20 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "tensorflow.gelu": partial(_gelu, False),
     **{f"tensorflow.{f}": partial(_last_axis, f) for f in ("softmax", "log_softmax")},
     "tensorflow.split": _split_by_sizes,
-    "tensorflow.cumsum": lambda b, x, axis=0: _along(b, x, axis),
+    "tensorflow.one_hot": lambda b, indices, depth, *, axis=None, dtype=None: _one_hot(
+        b, indices, depth, -1 if axis is None else axis, dtype
+    ),
+    "tensorflow.moments": lambda b, x, axes, *, keepdims=False: _FUNCTIONS["moments"](b, x, axes, keepdims),
+    **{
+        f"{package}.{mode}": partial(_older_position, mode, usual)
+        for package, usual in (("tensorflow", 0), ("backend", -1))
+        for mode in ("argmax", "argmin")
+    },
+    **dict.fromkeys(
+        ("tensorflow.cumsum", "tensorflow.cumprod", "backend.cumsum", "backend.cumprod"),
+        lambda b, x, axis=0: _along(b, x, axis),
+    ),
+    "backend.hard_sigmoid": older_hard_sigmoid,
     "tensorflow.gather": lambda b, x, indices, *, axis=None: shapes.gather(
         b, literal(b, x), literal(b, indices), axis or 0
     ),
@@ -291,15 +346,20 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "tensorflow.slice": lambda b, x, begin, size: _slice(b, x, begin, size),
     "tensorflow.bias_add": lambda b, x, bias: elementwise("add", b, x, bias),
     "backend.bias_add": lambda b, x, bias: elementwise("add", b, x, bias),
-    "backend.cumsum": lambda b, x, axis=0: _along(b, x, axis),
     "backend.gather": lambda b, x, indices: _take(b, x, indices, 0),
 }
+
+# These do something else than the table's function of that name, or take other arguments.
+_NAMESAKES = (
+    "ops.identity", "tensorflow.normalize", "tensorflow.conv_transpose", "tensorflow.batch_normalization",
+    "backend.batch_normalization",
+)  # fmt: skip
 
 
 def find(package: str, name: str) -> Callable[..., Any] | None:
     """A function of `ops`, `activations`, `backend` or `tensorflow`. It takes the builder first."""
-    if (package, name) == ("ops", "identity"):
-        return None  # It makes a matrix, unlike its namesakes.
+    if f"{package}.{name}" in _NAMESAKES:
+        return None
     return _FUNCTIONS.get(f"{package}.{name}") or _FUNCTIONS.get(name)
 
 

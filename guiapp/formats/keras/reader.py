@@ -20,7 +20,7 @@ from guiapp.formats.builder.graphs.operators import GraphReader, Progress, Value
 from guiapp.formats.builder.naming import readable
 from guiapp.formats.builder.values import Node, Op, Port, Unsupported, Value, stored_shape
 from guiapp.formats.keras import operations
-from guiapp.formats.keras.calling import KerasLayer, called, is_harmless
+from guiapp.formats.keras.calling import KerasLayer, called, computing_type, is_harmless
 from guiapp.formats.keras.layers import LAYERS
 from guiapp.formats.keras.masks import bounded, flattened, is_passed_along, uncounted
 from guiapp.formats.keras.versions import in_present_form
@@ -83,8 +83,10 @@ def from_config(config: Mapping[str, Any], progress: Progress | None = None, mar
         formats = (each.get("config", {}).get("data_format") for each in _all_layers(config))
         graph = _KerasGraph(next(filter(None, formats), "channels_last"), progress)
         graph.shared = {_name(each) for each in _all_layers(config) if "shared_object_id" in each}
+        graph.is_older = str(config.get("keras_version", "3"))[:2] in ("1.", "2.")
         graph.doubtful = set() if marks_sharing else _lookalikes(config)
-        return network_of(graph, graph.run_model(config, None), str(config["config"].get("name") or ""))
+        outputs = [graph.as_layer(output) for output in graph.run_model(config, None)]
+        return network_of(graph, outputs, str(config["config"].get("name") or ""))
 
 
 def _is_model(entry: Mapping[str, Any]) -> bool:
@@ -126,6 +128,8 @@ class _KerasGraph(GraphReader):
         self.shared: set[str] = set()
         """The names of the layers that are marked as used in several places."""
         self.doubtful: set[int] = set()
+        self.is_older = False
+        """Whether Keras 1 or 2 wrote the file."""
         self._training = False
         """Whether a model around the present layer is called with `training=True`."""
         self._built: dict[Any, Shape] = {}
@@ -142,6 +146,13 @@ class _KerasGraph(GraphReader):
             # A configuration does not say what a custom layer learns.
             result.layer = result.layer.changed(params=None)
         return result
+
+    def as_layer(self, output: Value) -> Value:
+        """A model's output may take no more than its shape from the input, as `zeros_like` does."""
+        if isinstance(output, Node) or not self.nodes:
+            return output
+        more: Any = {"operator": "constant", "reason": "it does not depend on the input's values"}
+        return self.opaque([next(iter(self.nodes.values()))], output.sizes, output.dtype, **more)
 
     def reuses_weights(self, op: Op, inputs: Sequence[Value | None]) -> bool:
         return bool(op.options.repeated) or (
@@ -205,8 +216,10 @@ class _KerasGraph(GraphReader):
                 is_nested = key in ("layer", "backward_layer", "cell", "function")
                 settings[key] = self._callable(value) if is_nested else _whole(self._plain(value))
         if isinstance(policy := entry.get("config", {}).get("dtype"), Mapping):
-            settings["dtype"] = policy.get("config", {}).get("mode")
-        if (name := settings.get("activation")) and not (
+            settings["dtype"] = policy.get("config", {}).get("mode") or computing_type(policy)
+        if self.is_older and settings.get("activation") == "hard_sigmoid":
+            settings["activation"] = operations.older_hard_sigmoid
+        elif (name := settings.get("activation")) and not (
             isinstance(name, str) and operations.find("activations", name)
         ):
             function = self._callable(entry["config"]["activation"])

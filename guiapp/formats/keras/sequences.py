@@ -7,11 +7,13 @@ from typing import Any
 
 from guiapp.formats.builder import arithmetic, layers, sequences, shapes
 from guiapp.formats.builder.builder import Builder
-from guiapp.formats.builder.values import Unsupported, Value
+from guiapp.formats.builder.values import Constant, Unsupported, Value
 from guiapp.formats.keras.calling import KerasLayer, KerasLayerClass, each, lacks_rank, listed
+from guiapp.formats.keras.masks import not_exported
 from guiapp.formats.keras.operations import ACTIVATIONS, activated, normalize
 
 _CELLS = {"SimpleRNN": "rnn", "GRU": "gru", "LSTM": "lstm"}
+_GATES = "recurrent_activation"
 _MERGES = {"concat": "concat", "sum": "sum", "mul": "mul", "ave": "mean"}
 
 
@@ -44,6 +46,12 @@ def _run(b: Builder, c: KerasLayer, inputs: list[Value], **way: str) -> list[Val
         results += ["hidden", "cell"] if settings.get("cell", "lstm") == "lstm" else ["hidden"]
     distinct = list(dict.fromkeys(results))
     made = sequences.recurrent(b, x, states, [{"result": result} for result in distinct], type, **settings)
+    if c["stateful"]:
+        not_exported(made, "It keeps its state from one call to the next.")
+    if c.get("cell", c).get(_GATES, "sigmoid") != "sigmoid":
+        not_exported(made, "Its recurrent_activation is not kept.")
+    if any(isinstance(state, Constant) for state in states):
+        not_exported(made, "Its initial state is not kept.")
     return [made[distinct.index(result)] for result in results]
 
 
@@ -56,7 +64,7 @@ def _recurrent(b: Builder, c: KerasLayer, x: Any, initial_state: Any = None) -> 
 def _bidirectional(b: Builder, c: KerasLayer, x: Any, initial_state: Any = None) -> Any:
     forward, backward, mode = c["layer"], c["backward_layer"] or c["layer"], c["merge_mode"]
     x, *states = listed(x) + listed(initial_state or [])
-    alike = _cell(forward) == _cell(backward)
+    alike = _cell(forward) == _cell(backward) and forward.get(_GATES) == backward.get(_GATES)
     if forward["go_backwards"]:
         raise Unsupported("its forward layer runs backward")
     if alike and mode and not states and not forward["return_state"]:
@@ -84,6 +92,8 @@ def _multi_head(
         own = {"heads": c["num_query_heads"], "key_heads": c["num_key_value_heads"], "key_size": c["head_dim"]}
     else:
         axes = listed(c["attention_axes"] or [*range(1, query.rank - 1)])
+        if query.rank - 1 in map(query.axis, axes):
+            raise Unsupported("it attends along its heads")
         own = {"heads": c["num_heads"], "key_size": c["key_dim"], "value_size": c["value_dim"] or c["key_dim"]}
         own |= {
             "axes": [query.axis(axis) - query.rank for axis in axes],
@@ -104,7 +114,7 @@ def _attention(
         return _attended(b, query, key, value, None, return_attention_scores, causal=bool(use_causal_mask), **own)
     # Scores that are sums are no matrix product, so only the shapes are followed.
     params = 1 + bool(c["use_scale"]) if "score_mode" in c else b.number(query.sizes[-1]) * bool(c["use_scale"])
-    output = b.opaque(x, (*query.sizes[:-1], value.sizes[-1]), params=params)
+    output = b.opaque(x, (*query.sizes[:-1], value.sizes[-1]), params=params, multiplies="yes")
     return (output, b.opaque(x, (*query.sizes[:-1], value.sizes[-2]))) if return_attention_scores else output
 
 
@@ -130,12 +140,12 @@ def _einsum_dense(b: Builder, c: KerasLayer, x: Value) -> Value:
     return activated(b, c["activation"], b.add("einsum", x, **own))
 
 
-_RUNNING = "return_sequences=False return_state=False go_backwards=False"
-_GATED = "units activation='tanh' recurrent_activation=None use_bias=True *"
+_RUNNING = "return_sequences=False return_state=False go_backwards=False stateful=False"
+_GATED = "units activation='tanh' recurrent_activation='sigmoid' use_bias=True *"
 _UNITS = {"SimpleRNN": "units activation='tanh' use_bias=True *", "LSTM": _GATED, "GRU": f"{_GATED} reset_after=True"}
 _CONV_LSTM = (
     "filters kernel_size strides=1 padding='valid' data_format=None dilation_rate=1 activation='tanh' "
-    f"recurrent_activation=None use_bias=True * {_RUNNING}"
+    f"recurrent_activation='sigmoid' use_bias=True * {_RUNNING}"
 )
 _GROUPED = KerasLayerClass(_multi_head, "head_dim num_query_heads num_key_value_heads dropout=0 use_bias=True")
 

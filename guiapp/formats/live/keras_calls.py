@@ -15,7 +15,7 @@ from guiapp.core.errors import LoadError
 from guiapp.core.limits import MAX_LAYERS
 from guiapp.core.network import Network
 from guiapp.core.notation import one_line
-from guiapp.core.sizes import Shape
+from guiapp.core.sizes import UNKNOWN, Shape
 from guiapp.core.stored import contradicts
 from guiapp.core.tensor import BYTES_PER_ELEMENT
 from guiapp.formats.builder.graphs.checks import MALFORMED
@@ -25,7 +25,7 @@ from guiapp.formats.builder.values import Constant, Node, Unsupported, worth_rea
 from guiapp.formats.keras import operations
 from guiapp.formats.keras.calling import KerasLayer, is_harmless
 from guiapp.formats.keras.layers import LAYERS
-from guiapp.formats.keras.masks import flattened
+from guiapp.formats.keras.masks import flattened, not_exported
 from guiapp.formats.live.keras_state import preserved, replaced, tensor_class
 from guiapp.formats.live.nested import leaves, mapped
 
@@ -179,7 +179,8 @@ class KerasRecorder:
         dims, dtype = tuple(map(int, value.shape)), self.keras.backend.standardize_dtype(value.dtype)
         result = Constant(dims, dtype if dtype in BYTES_PER_ELEMENT else "float32")
         if is_weight:
-            result.weights = {id(value): prod(dims)} if value.trainable or id(value) in self._frozen else {}
+            is_learned = value.trainable or id(value) in self._frozen
+            result = Constant.parameter(dims, id(value), result.dtype) if is_learned else result
         elif not isinstance(value, np.ndarray):
             result.weights = {key: count for key, count in self._read.items() if key not in self.graph.counted}
         if not (is_weight or result.weights) and worth_reading(dims, result.dtype):
@@ -232,6 +233,7 @@ class KerasRecorder:
         config = {key: value for key, value in config.items() if value is not None or key in ("merge_mode", "axis")}
         # Its weights are counted as they are, so adapters need no rule.
         config.pop("lora_rank", None)
+        config["dtype"] = layer.compute_dtype if layer.autocast else None
         for key in {"layer", "backward_layer", "cell"} & config.keys():
             config[key] = self._bound(
                 getattr(layer, "forward_layer" if key == "layer" and hasattr(layer, "forward_layer") else key)
@@ -269,6 +271,9 @@ class KerasRecorder:
                 with graph.trial():
                     with graph.holding(weights) if weights else nullcontext():
                         ours = rule(graph, *mapped(args, self._for_table), **mapped(kwargs, self._for_table))
+                    if getattr(operation, "lora_enabled", False):
+                        not_exported(ours, "Its LoRA adapter is not kept.")
+                        graph.spent(UNKNOWN)
                     if not was_reliable:
                         return mapped(ours, self._symbolic)
                     if self._agree(ours, theirs := asked()) or self._agree(ours, theirs := asked(by_running=True)):

@@ -15,8 +15,9 @@ from guiapp.formats.code.python.budget import CannotFollow, Raised
 from guiapp.formats.code.python.values import MISSING, Instance, Unknown, nothing
 from guiapp.formats.code.tensor import Boundary, Proxy
 from guiapp.formats.keras import operations
-from guiapp.formats.keras.calling import KerasLayer, KerasLayerClass, called, is_harmless, listed, parameters
+from guiapp.formats.keras.calling import KerasLayer, KerasLayerClass, called, computing_type, is_harmless, listed, parameters
 from guiapp.formats.keras.layers import LAYERS, SETTINGS
+from guiapp.formats.keras.masks import not_exported
 from guiapp.formats.keras.versions import in_present_words
 
 LEAVES = LAYERS | {"InputLayer": KerasLayerClass(lambda b, c, x: x, "shape=None batch_size=None dtype=None")}
@@ -44,7 +45,7 @@ _ARRAY_METHODS: dict[str, Any] = {
 }
 
 
-def construct(layer: Instance, kind: str, args: Sequence[Any], kwargs: dict[str, Any], data_format: str) -> None:
+def construct(layer: Instance, kind: str, args: Sequence[Any], kwargs: dict[str, Any], data_format: str, policy: Any = None) -> None:
     """Bind the constructor's arguments, which become the layer's attributes."""
     bound = KerasLayer(kind, LEAVES[kind], args, in_present_words(kind, kwargs))
     for key in bound.others if re.search("Conv|Pool", kind) else ():
@@ -52,6 +53,7 @@ def construct(layer: Instance, kind: str, args: Sequence[Any], kwargs: dict[str,
             raise Raised("ValueError", f"{kind} has no argument '{key}'. It may be meant for '{meant[0]}'")
     if "data_format" in bound:
         bound["data_format"] = bound["data_format"] or data_format
+    bound.dtype = bound.dtype or (None if kwargs.get("dtype") else computing_type(policy))
     spans = layer.cls.machine.spans_of(bound.positional, args)
     if kind.startswith("Separable"):
         # Its two layers both have a window, of which the arguments give only one.
@@ -81,7 +83,10 @@ def apply(boundary: Boundary, layer: Instance, graph: Tracer, /, *args: Any, **k
             layer.state["built for"] = graph.counted, x.dims
         elif first != x.dims:
             bound.built = first
-    return bound(graph, *args, **kwargs)
+    result = bound(graph, *args, **kwargs)
+    if guessed := layer.state.pop("guessed", None):
+        not_exported(result, f"Its {guessed} is not in the text.")
+    return result
 
 
 def _for_table(boundary: Boundary, layer: Instance) -> KerasLayer:
@@ -93,9 +98,13 @@ def _for_table(boundary: Boundary, layer: Instance) -> KerasLayer:
             bound[key] = _calling_back(boundary, value)
         elif bound.kind != "Lambda":
             bound[key] = boundary.unwrap(value, unknowns)
-        if unknowns and key in _CONSTANTS:
+        if unknowns and key in ("mean", "variance"):
+            bound[key] = None
+        elif unknowns and key in _CONSTANTS:
             boundary.graph.note(f"{unknowns[0]} is not in the text, so {key} has its usual value.")
             bound[key] = bound.defaults.get(key)
+            if key != "rate":
+                layer.state["guessed"] = key
         elif unknowns and bound.kind != "Rescaling":
             unknowns[0].needed()
     return bound
@@ -125,7 +134,7 @@ def function(boundary: Boundary, package: str, name: str, defaults: dict[str, st
 
     def call(graph: Tracer, /, *args: Any, **kwargs: Any) -> Any:
         if name == "cast" and any(isinstance(value, Unknown) for value in (*args, *kwargs.values())):
-            return args[0]
+            return not_exported(args[0], "The type that it is cast to is not in the text.")
         if name in operations.ARITHMETIC or name.startswith("clip"):
             for unknown in [value for value in args if isinstance(value, Unknown)]:
                 graph.note(f"{unknown} is not in the text, and is taken to be a single number.")

@@ -88,6 +88,7 @@ class KerasFramework(Framework):
         """The layer whose constructor or `build` began last, which owns a variable that is made now."""
         self._has_open_sizes = False
         self._defaults = {"data_format": "channels_last"}
+        self._policy: Any = "float32"
         self._numbers: Counter[str] = Counter()
         self.base = host_class(
             machine, "Layer", [], __init__=self._initialise, __call__=self._call, call=self._in_sequence,
@@ -115,6 +116,10 @@ class KerasFramework(Framework):
             "image_dim_ordering": lambda: "tf" if self._defaults["data_format"] == "channels_last" else "th",
             "set_image_data_format": lambda data_format: self._defaults.update(data_format=data_format),
             "set_image_dim_ordering": lambda name: self._defaults.update(data_format=ORDERINGS[name]),
+            **dict.fromkeys(
+                ("set_global_policy", "set_dtype_policy", "set_policy"), lambda policy: setattr(self, "_policy", policy)
+            ),
+            **dict.fromkeys(("Policy", "DTypePolicy"), lambda name: name),
             "get": lambda name: self._leaf_class("Activation")(name or "linear") if not callable(name) else name,
             "merge": self._merge_by_mode,
             "TensorShape": machine.builtins["tuple"],
@@ -150,7 +155,7 @@ class KerasFramework(Framework):
     def _leaf_class(self, name: str) -> Class:
         def initialise(layer: Instance, /, *args: Any, **kwargs: Any) -> None:
             self.machine.budget.count_layer()
-            leaves.construct(layer, name, args, kwargs, self._defaults["data_format"])
+            leaves.construct(layer, name, args, kwargs, self._defaults["data_format"], self._policy)
             self._initialise(layer, **layer.attributes)
 
         def call(layer: Instance, /, *args: Any, **kwargs: Any) -> Any:
@@ -436,6 +441,8 @@ class KerasFramework(Framework):
                 needed.update(node.needs)
                 nodes.append(node)
         self.machine.budget.tick()
+        if starts and not needed and tensors_in(outputs):
+            raise CannotFollow("the model's outputs do not depend on the values of its inputs.")
         if not starts or not needed or any(not node.inputs for node in nodes):
             raise Raised("ValueError", "the model's outputs are not connected to its inputs")
         keys = list(inputs) if isinstance(inputs, dict) else [node.label for node in starts]

@@ -46,6 +46,8 @@ def _with_constant(task: Task, layer: WithConstant) -> Variable:
     is_learned, is_named = layer.learned or bool(layer.params), target.knows_by_name("constant")
     if known is None and not (is_learned or is_named):
         raise Refusal(_NOT_HELD)
+    if layer.params and not layer.constant_shape:
+        raise Refusal("It stands for weights that the network counts, but whose use it does not record.")
     if layer.function == "broadcast" and not is_learned and isinstance(target, PyTorchTarget):
         value = target.arranged(value)
         sizes = task.sizes(lambda each: [each.ctx.resolve(size, "constant_shape") for size in layer.constant_shape])
