@@ -47,8 +47,8 @@ def run_torch(module, inputs):
         return as_arrays(module(*inputs))
 
 
-def run_onnx(analysis, inputs, like=None):
-    """The outputs in ONNX Runtime, with the weights of the module `like`."""
+def run_onnx(analysis, inputs, like=None, others=None):
+    """The outputs in ONNX Runtime, with the weights of the module `like`. `others` gives those that it lacks."""
     onnx, onnxruntime = pytest.importorskip("onnx"), pytest.importorskip("onnxruntime")
     model = onnx.load_from_string(export(analysis, "onnx"))
     onnx.checker.check_model(model, full_check=True)
@@ -59,6 +59,8 @@ def run_onnx(analysis, inputs, like=None):
             values = state[weights.name].numpy()
             values = values.T if weights.name in multiplied else values.reshape(weights.dims)
             weights.CopyFrom(onnx.numpy_helper.from_array(values, weights.name))
+        elif others and weights.name.endswith((".weight", ".bias")):
+            weights.CopyFrom(onnx.numpy_helper.from_array(others(tuple(weights.dims)), weights.name))
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 3
     session = onnxruntime.InferenceSession(model.SerializeToString(), options)

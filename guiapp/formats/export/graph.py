@@ -71,10 +71,10 @@ class OnnxGraph(Target):
 
     def weights(self, role: str, shape: tuple[int, ...], fill: float | None = None, fan_in: int = 1) -> str:
         """Learnable values, named as in PyTorch. Unless a `fill` is given they are random, and the same each time."""
-        return self.once((role, shape), lambda: self._new_weights(role, shape, fill, fan_in))
+        return self.once((role, shape), lambda: self._new_weights(self._weight_name(role), shape, fill, fan_in))
 
-    def _new_weights(self, role: str, shape: tuple[int, ...], fill: float | None, fan_in: int = 1) -> str:
-        name, spread = self._weight_name(role), fan_in**-0.5
+    def _new_weights(self, name: str, shape: tuple[int, ...], fill: float | None, fan_in: int = 1) -> str:
+        spread = fan_in**-0.5
         if self._stored + 4 * prod(shape) > MAX_STORED_BYTES:
             value = np.array([spread**2 if fill is None else fill], np.float32)
             self.nodes.append(OnnxNode("ConstantOfShape", [self.constant(shape)], name, {"value": value}, ""))
@@ -137,7 +137,11 @@ class OnnxGraph(Target):
         return Variable(self._own, tuple(range(len(dims))), dtype)
 
     def stored(self, shape: tuple[int, ...], fill: float, learned: bool, role: str = "constant") -> Variable:
-        name = self.once((shape, fill), lambda: self._new_weights(role if learned else "fixed", shape, fill))
+        def make() -> str:
+            is_saved = any(known == role for *_, known in self.step.layer.state)
+            return self._new_weights(self._weight_name(role) if is_saved else self.label("constant"), shape, fill)
+
+        name = self.once((shape, fill), make)
         return Variable(name, tuple(range(len(shape))), "float32")
 
     def finish(self, value: Variable) -> Variable:

@@ -189,7 +189,9 @@ def _layer_norm(b: Builder, c: KerasLayer, x: Value) -> Value:
 
 
 def _embedding(b: Builder, c: KerasLayer, x: Value) -> Value:
-    result: Value = b.add("embedding", x, entries=c["input_dim"], out_features=c["output_dim"], dtype=c.dtype or "float32")
+    result: Value = b.add(
+        "embedding", x, entries=c["input_dim"], out_features=c["output_dim"], dtype=c.dtype or "float32"
+    )
     return not_exported(result, _MASK) if c["mask_zero"] else result
 
 

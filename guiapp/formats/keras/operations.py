@@ -16,7 +16,7 @@ from guiapp.formats.builder.constants import literal
 from guiapp.formats.builder.values import Constant, Node, Unsupported, Value, sizes
 from guiapp.formats.keras import images, weighted
 from guiapp.formats.keras.calling import as_size, called, each, listed, sizes_of, spatial_axes
-from guiapp.formats.keras.masks import not_exported
+from guiapp.formats.keras.masks import not_exported, with_constants
 
 ACTIVATIONS = {name: name for name in FUNCTIONS if name not in ("clip", "other", "shrink")} | {
     "swish": "silu", "hard_silu": "hard_swish", "exponential": "exp", "absolute": "abs", "negative": "neg",
@@ -108,7 +108,7 @@ def elementwise(function: str, b: Builder, x: Any, y: Any, *more: Any) -> Value:
         # Operations broadcast as NumPy does, where the merging layers line up the batch.
         return b.add("combine", *nodes, function=function)
     promoted = function == "div" and nodes and all("float" not in node.dtype for node in nodes)
-    return arithmetic.combine(b, function, *operands, dtype="float32" if promoted else None)
+    return with_constants(arithmetic.combine(b, function, *operands, dtype="float32" if promoted else None), *operands)
 
 
 def _without_nan(function: str, b: Builder, x: Any, y: Any) -> Any:
@@ -294,12 +294,14 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "add_n": lambda b, x: elementwise("add", b, *x),
     "stack": lambda b, x, axis=0: shapes.stack(b, [literal(b, part) for part in listed(x)], axis),
     "unstack": lambda b, x, num=None, axis=0: shapes.unstack(b, x, axis, num or b.number(x.sizes[x.axis(axis)])),
-    "reshape": lambda b, x, newshape: shapes.reshape(b, x, [-1 if n is None else n for n in sizes_of(newshape)]),
-    "expand_dims": lambda b, x, axis=-1: shapes.unsqueeze(b, x, listed(axis)),
+    "reshape": lambda b, x, newshape: shapes.reshape(
+        b, literal(b, x), [-1 if n is None else n for n in sizes_of(newshape)]
+    ),
+    "expand_dims": lambda b, x, axis=-1: shapes.unsqueeze(b, literal(b, x), listed(axis)),
     "squeeze": lambda b, x, axis=None: shapes.squeeze(b, x, listed(axis)),
     "swapaxes": lambda b, x, axis1, axis2: shapes.transpose(b, x, axis1, axis2),
     "moveaxis": _move_axis,
-    "tile": lambda b, x, repeats: shapes.tile(b, x, sizes_of(repeats)),
+    "tile": lambda b, x, repeats: shapes.tile(b, literal(b, x), sizes_of(repeats)),
     "broadcast_to": lambda b, x, shape: arithmetic.expand(b, literal(b, x), [size or 1 for size in sizes_of(shape)]),
     "where": _where,
     "slice": _slice,

@@ -65,7 +65,7 @@ def _arguments(model: Any, inputs: Sequence[Any], keywords: Mapping[str, Any]) -
         inputs = [list(inputs)]
     args = [_parsed(value, name) for value, name in zip(inputs, names, strict=False)]
     if own and not _examples((args, kwargs)):
-        return [own if len(own) > 1 else own[0]], kwargs
+        return [_packed(model, own)], kwargs
     if not _examples((args, kwargs)):
         raise LoadError(f"{model.name} does not say what its input is. Give a shape, as in (1, 32, 32, 3).")
     if own:
@@ -76,8 +76,15 @@ def _arguments(model: Any, inputs: Sequence[Any], keywords: Mapping[str, Any]) -
         if len(given) != len(own):
             raise LoadError(f"{model.name} takes the inputs {', '.join(keys)}, but is given {len(given)}.")
         given = [example._replace(shape=theirs.shape) for example, theirs in zip(own, given, strict=True)]
-        args = [given if len(given) > 1 else given[0]]
+        args = [_packed(model, given)]
     return args, kwargs
+
+
+def _packed(model: Any, examples: list[_Example]) -> Any:
+    """As a functional model takes its inputs. It lists those of a dictionary by their sorted keys."""
+    if isinstance(wanted := getattr(model, "input", None), dict) and len(wanted) == len(examples):
+        return dict(zip(sorted(wanted), examples, strict=True))
+    return examples if len(examples) > 1 else examples[0]
 
 
 def _declared(model: Any) -> list[_Example]:

@@ -71,6 +71,8 @@ class KerasRecorder:
         self._has_open_batch = False
         self._read: dict[Hashable, int] = {}
         """The weights that the model's code has computed with outside the symbolic tensors."""
+        self._assigned: set[Hashable] = set()
+        """The variables that the model's code has written to, as PixelCNN does to mask a kernel."""
         self._real: dict[int, tuple[Any, Any, int]] | None = None
         """While a layer runs on real tensors: by its id, each with its symbolic one and its version."""
 
@@ -92,9 +94,13 @@ class KerasRecorder:
             (keras.Layer, "_assert_input_compatibility", self._only_if_paused),
             (keras.Layer, "add_loss", lambda *_: None),
             (keras.src.ops.node.Node, "__init__", self._only_if_paused),
-            (keras.Variable, "_direct_assign", lambda *_: None),
+            (keras.Variable, "_direct_assign", self._assign),
             (keras.Variable, "value", self._value),
         ]
+        # Keras hands an operation on constants alone straight to its backend.
+        backend = getattr(keras.src.backend, "ops", keras.src.backend)
+        members += [(backend.numpy, name, self._product) for name in ("matmul", "dot", "tensordot", "einsum")]
+        members += [(backend.nn, name, self._product) for name in ("conv", "depthwise_conv", "conv_transpose")]
         with preserved(keras, self.layers), replaced(members):
             args, kwargs = arguments()
             try:
@@ -141,6 +147,15 @@ class KerasRecorder:
             self._read[id(variable)] = prod(variable.shape)
         return original(variable)
 
+    def _assign(self, original: Any, variable: Any, value: Any) -> None:
+        if not self._paused:
+            self._assigned.add(id(variable))
+
+    def _product(self, original: Any, *args: Any, **kwargs: Any) -> Any:
+        if not self._paused:
+            self.graph.spent(UNKNOWN)
+        return original(*args, **kwargs)
+
     def _build(self, original: Any, layer: Any, call: Any) -> None:
         """A layer without a `build` of its own is built as its parts are called."""
         if self._paused:
@@ -181,10 +196,14 @@ class KerasRecorder:
         if is_weight:
             is_learned = value.trainable or id(value) in self._frozen
             result = Constant.parameter(dims, id(value), result.dtype) if is_learned else result
+            if id(value) in self._assigned:
+                result.holder, result.is_dense = None, False
         elif not isinstance(value, np.ndarray):
             result.weights = {key: count for key, count in self._read.items() if key not in self.graph.counted}
-        if not (is_weight or result.weights) and worth_reading(dims, result.dtype):
-            result.data = np.array(self.keras.ops.convert_to_numpy(value)).astype(object)
+        if not is_weight:
+            data = np.array(self.keras.ops.convert_to_numpy(value))
+            result.is_dense = bool(data.all())
+            result.data = data.astype(object) if not result.weights and worth_reading(dims, result.dtype) else None
         return result
 
     def _origin(self, operation: Any) -> Origin:
@@ -274,6 +293,8 @@ class KerasRecorder:
                     if getattr(operation, "lora_enabled", False):
                         not_exported(ours, "Its LoRA adapter is not kept.")
                         graph.spent(UNKNOWN)
+                    if not self._assigned.isdisjoint(weights):
+                        _mark_rewritten(graph.since(start))
                     if not was_reliable:
                         return mapped(ours, self._symbolic)
                     if self._agree(ours, theirs := asked()) or self._agree(ours, theirs := asked(by_running=True)):
@@ -330,7 +351,7 @@ class KerasRecorder:
         origin, failure = self._origin(layer), Exception()
         self._path.append(layer.name)
         try:
-            if type(layer).call is keras.src.models.Functional.call and not kwargs.get("mask"):
+            if type(layer).call is keras.src.models.Functional.call and not flattened(kwargs.get("mask")):
                 given = layer._standardize_inputs(args[0]) if isinstance(args[0], dict) else args[0]
                 outputs = layer._run_through_graph(keras.tree.flatten(given))
                 return outputs[0] if isinstance(outputs, list | tuple) and len(outputs) == 1 else outputs
@@ -395,6 +416,14 @@ class KerasRecorder:
         finally:
             self._real = outer
         return mapped(result, self._to_real)
+
+
+def _mark_rewritten(nodes: Sequence[Node]) -> None:
+    for node in nodes:
+        if node.layer.convolves or node.type in ("linear", "einsum"):
+            message = "The model writes to its kernel and may mask it, so fields through it are upper bounds."
+            node.layer = node.layer.remarked("computed_kernel", message)
+    not_exported(nodes, "The model changes its weights as it runs.")
 
 
 def _package(module: str | None) -> str:

@@ -51,7 +51,8 @@ class Calls:
         call = LayerCall(layer, is_leaf, used, _settings(layer) if is_leaf else {})
         for node in islice(reversed(nodes.values()), len(nodes) - start):
             self.outermost[node] = call
-            if is_leaf or used:
+            # A Lambda has no weights to share, so a fixed kernel in it stays uncounted.
+            if (is_leaf and layer.state["leaf"] != "Lambda") or used:
                 self.innermost.setdefault(node, call)
 
     def replay(self, model: Instance, wiring: Wiring, given: Sequence[Node], path: str) -> Any:

@@ -15,7 +15,15 @@ from guiapp.formats.code.python.budget import CannotFollow, Raised
 from guiapp.formats.code.python.values import MISSING, Instance, Unknown, nothing
 from guiapp.formats.code.tensor import Boundary, Proxy
 from guiapp.formats.keras import operations
-from guiapp.formats.keras.calling import KerasLayer, KerasLayerClass, called, computing_type, is_harmless, listed, parameters
+from guiapp.formats.keras.calling import (
+    KerasLayer,
+    KerasLayerClass,
+    called,
+    computing_type,
+    is_harmless,
+    listed,
+    parameters,
+)
 from guiapp.formats.keras.layers import LAYERS, SETTINGS
 from guiapp.formats.keras.masks import not_exported
 from guiapp.formats.keras.versions import in_present_words
@@ -45,7 +53,9 @@ _ARRAY_METHODS: dict[str, Any] = {
 }
 
 
-def construct(layer: Instance, kind: str, args: Sequence[Any], kwargs: dict[str, Any], data_format: str, policy: Any = None) -> None:
+def construct(
+    layer: Instance, kind: str, args: Sequence[Any], kwargs: dict[str, Any], data_format: str, policy: Any = None
+) -> None:
     """Bind the constructor's arguments, which become the layer's attributes."""
     bound = KerasLayer(kind, LEAVES[kind], args, in_present_words(kind, kwargs))
     for key in bound.others if re.search("Conv|Pool", kind) else ():
@@ -62,6 +72,11 @@ def construct(layer: Instance, kind: str, args: Sequence[Any], kwargs: dict[str,
     if re.search(r"\dD", kind):
         # Keras writes these out for each axis, and programs index them.
         layer.attributes |= {key: (bound[key],) * bound.rank for key in _PER_AXIS if type(bound.get(key)) is int}
+        if kind.startswith("UpSampling") and bound.rank > 1 and type(bound["size"]) is int:
+            layer.attributes["size"] = (bound["size"],) * bound.rank
+        if "pool_size" in bound and bound["strides"] is None:
+            # To the program it is the pool's size. The layer leaves it unset, to follow an edit of that.
+            del layer.attributes["strides"]
     layer.state |= {"leaf": kind, "bound": bound}
     layer.state["spans"] = {setting: span for key, span in spans.items() for setting in SETTINGS.get(key, (key,))}
 
@@ -93,7 +108,7 @@ def _for_table(boundary: Boundary, layer: Instance) -> KerasLayer:
     bound: KerasLayer = copy(layer.state["bound"])
     for key in [key for key in bound if key == "input_dim" or not is_harmless(key)]:
         unknowns: list[Unknown] = []
-        value = layer.attributes[key]
+        value = layer.attributes.get(key)
         if key in ("layer", "backward_layer", "cell", "activation", "function") and callable(value):
             bound[key] = _calling_back(boundary, value)
         elif bound.kind != "Lambda":

@@ -40,6 +40,8 @@ _MEMBERS = re.compile(
     r"run_eagerly|jit_compile|steps_per_execution|distribute\w+|(in|out)bound_nodes|updates|stateful|submodules"
 )
 _WEIGHTS = re.compile(r"\w*(kernel|bias|gamma|beta|alpha|embeddings|moving_\w+|weights|variables)|cell|\w+_layer")
+# The layers that others derive from, for `isinstance`.
+_BASES = {"RNN": r"SimpleRNN|GRU|(Conv)?LSTM(\dD)?", "Dropout": r"SpatialDropout\dD", "Attention": "AdditiveAttention"}
 # A subclass of one of Keras's layers may define these and still do what that layer does.
 _BESIDE_CALL = re.compile(r"__\w+__|call|build|(get|from)_config|compute_(output_shape|mask)")
 
@@ -54,10 +56,14 @@ class _Declared(NamedTuple):
     dtype: str = "float32"
 
 
-def _default_name(class_name: str) -> str:
-    """As Keras names a layer: after its class, of which MaxPool2D and Convolution2D are other names."""
+def _own_name(class_name: str) -> str:
+    """MaxPool2D and Convolution2D are other names for MaxPooling2D and Conv2D."""
     for short, full in ((r"Pool(?=\d)", "Pooling"), ("Avg", "Average"), ("Convolution", "Conv")):
         class_name = re.sub(short, full, class_name)
+    return class_name.replace("GroupQuery", "GroupedQuery")
+
+
+def _default_name(class_name: str) -> str:
     return re.sub(r"(?<=.)(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])", "_", class_name).lower()
 
 
@@ -143,7 +149,7 @@ class KerasFramework(Framework):
         if name in self._known:
             return self._known[name]
         if name in leaves.LEAVES:
-            return self._leaf_class(name)
+            return self._leaf_class(_own_name(name))
         if packages == ["tensorflow", "layers"] and (leaf := _AS_FUNCTIONS.get(name.replace("_", ""))):
             # TensorFlow 1 makes and applies a layer in one call.
             return lambda inputs, *args, **options: self._leaf_class(leaf)(*args, **options)(inputs)
@@ -175,9 +181,11 @@ class KerasFramework(Framework):
             with self._calls.of(layer, is_leaf=True):
                 return self.boundary.call(origin, partial(leaves.apply, self.boundary, layer), *args, **kwargs)
 
-        cls: Class = self._known.setdefault(
-            name, host_class(self.machine, name, [self.base], __init__=initialise, call=call)
-        )
+        if name not in self._known:
+            kin = next((base for base, pattern in _BASES.items() if re.fullmatch(pattern, name)), None)
+            base = self._leaf_class(kin) if kin else self.base
+            self._known[name] = host_class(self.machine, name, [base], __init__=initialise, call=call)
+        cls: Class = self._known[name]
         return cls
 
     def _module(self) -> str:
@@ -330,6 +338,8 @@ class KerasFramework(Framework):
     def _missing(self, layer: Instance, name: str) -> Any:
         if name == "layers":
             return self._layers(layer)
+        if name == "strides" and "pool_size" in layer.state.get("bound", ()):
+            return layer.attributes["pool_size"]
         if name in ("input_shape", "output_shape") and isinstance(x := self._missing(layer, name[:-6]), Proxy):
             return None, *x.shape[1:]
         if name in ("input", "inputs", "output", "outputs"):

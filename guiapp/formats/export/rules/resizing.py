@@ -228,7 +228,9 @@ def _onnx_resize(target: OnnxTarget, value: Variable, sampling: Sampling) -> Var
     for axis, (size, out) in enumerate(zip(sampling.sizes, outs, strict=True)):
         if isinstance(size, int) and isinstance(out, int):
             scale = np.float32(float(scales[axis])) if scales else np.float32(out) / np.float32(size)
-            if scales and (int(scale * np.float32(size)) != out or (out == size > 1 and scale != 1)):
+            # ONNX Runtime multiplies in single precision, and ONNX's own shape inference in double.
+            found = {int(scale * np.float32(size)), int(float(scale) * size)}
+            if scales and (found != {out} or (out == size > 1 and scale != 1)):
                 return None
             # Runtimes round in single precision, which can tip a sample into the next cell.
             if sampling.cells and (np.floor(sampling.positions(axis) / scale) != sampling.cells[axis]).any():
