@@ -4,13 +4,14 @@ A mark without a checksum would not do: it survives when someone trains the mode
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 from zlib import crc32
 
 from guiapp.formats.files import write_atomically
 
+Piece = bytes | memoryview
 _SEAL = re.compile(rb"Convscope.checksum ([0-9a-f]{8})")
 _TAIL = 128
 
@@ -49,6 +50,14 @@ def sealed(data: bytes, file_format: str) -> bytes:
     place = _PLACES[file_format]
     at = data.rindex(place.before)
     return b"".join([memoryview(data)[:at], place.wrap(b"checksum %08x" % crc32(data)), data[at:]])
+
+
+def joined_and_sealed(pieces: Sequence[Piece], file_format: str) -> bytes:
+    """For a large file whose seal goes at the end. It is copied once."""
+    checksum = 0
+    for piece in pieces:
+        checksum = crc32(piece, checksum)
+    return b"".join([*pieces, _PLACES[file_format].wrap(b"checksum %08x" % checksum)])
 
 
 def is_replaceable(path: Path) -> bool:

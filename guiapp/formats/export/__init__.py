@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from guiapp.analysis import Analysis
+from guiapp.core.collector import collector_paused
 from guiapp.core.settings import Choice
 from guiapp.formats.export.classes import classes
 from guiapp.formats.export.functions import functions
@@ -21,7 +22,7 @@ from guiapp.formats.export.program import StructuredProgram
 from guiapp.formats.export.pytorch import PyTorchTarget
 from guiapp.formats.export.script import Source, joined
 from guiapp.formats.export.walk import ExportError, partly_read, walk
-from guiapp.formats.outputs import sealed, write_output
+from guiapp.formats.outputs import joined_and_sealed, sealed, write_output
 
 __all__ = ["SUFFIXES", "TITLES", "ExportError", "Source", "export", "source_code"]
 
@@ -30,6 +31,7 @@ SUFFIXES = {"pytorch": ".py", "keras": ".py", "onnx": ".onnx"}
 _SCRIPTS: dict[str, type[PyTorchTarget | KerasTarget]] = {"pytorch": PyTorchTarget, "keras": KerasTarget}
 
 
+@collector_paused()
 def source_code(analysis: Analysis, to: str) -> Source:
     """A PyTorch or Keras program. Raises ExportError, which names each layer that stands in the way."""
     network, notes = analysis.network, []
@@ -67,8 +69,9 @@ def export(analysis: Analysis, to: str, path: str | PathLike[str] | None = None,
     if to in _SCRIPTS:
         data = sealed(source_code(analysis, to).text.encode(), "py")
     else:
-        graph = OnnxTarget(analysis)
-        data = sealed(graph.serialised(walk(graph)), "onnx")
+        with collector_paused():
+            graph = OnnxTarget(analysis)
+            data = joined_and_sealed(graph.serialised(walk(graph)), "onnx")
     if path is not None:
         write_output(Path(path), data, force)
     return data

@@ -1,6 +1,7 @@
 """The nodes, weights and size arithmetic of an ONNX graph, and the file that holds them."""
 
 from collections.abc import Callable
+from functools import cache
 from math import prod
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from guiapp.core.sizes import Atom, Dims, Size, plain
 from guiapp.core.structure.unfolding import Instance
 from guiapp.formats.export.names import identifier
 from guiapp.formats.export.target import Outputs, Target, Variable
+from guiapp.formats.outputs import Piece
 
 OPSET = 22
 _IR_VERSION = 10
@@ -51,7 +53,7 @@ class OnnxGraph(Target):
 
     def emit(self, operator: str, *inputs: str, **attributes: Any) -> str:
         attributes = {key: value for key, value in attributes.items() if value is not None}
-        key = repr((self._own, operator, inputs, attributes))
+        key = self._own, operator, inputs, repr(attributes)
         if key not in self._known:
             # No identifier has a slash, so these names never meet those of layers.
             self._known[key] = f"{self._own}/{operator}_{len(self.nodes)}"
@@ -149,9 +151,10 @@ class OnnxGraph(Target):
             self._renames[value.ref] = self._own
         return value
 
-    def serialised(self, outputs: Outputs) -> bytes:
+    def serialised(self, outputs: Outputs) -> list[Piece]:
+        """The file, in pieces. The library would copy the weights three times, in calls that stall other threads."""
         # Importing onnx takes a second, so the graph is plain data until here.
-        from onnx import ModelProto, TensorProto, helper, numpy_helper
+        from onnx import GraphProto, ModelProto, TensorProto, helper, numpy_helper
 
         def element_type(dtype: str) -> int:
             return int(getattr(TensorProto, _ELEMENT_NAMES.get(dtype, dtype.upper())))
@@ -159,29 +162,51 @@ class OnnxGraph(Target):
         def described(name: str, dims: Dims, dtype: str) -> Any:
             return helper.make_tensor_value_info(name, element_type(dtype), [plain(size) for size in dims])
 
-        network = self.analysis.network
-        model = ModelProto(ir_version=_IR_VERSION, producer_name="Convscope", doc_string=network.description)
-        graph, needed, kept = model.graph, set[str](), []
-        graph.input.extend(described(*each) for each in self._inputs)
+        network, renames = self.analysis.network, self._renames
+        ends, needed = GraphProto(input=[described(*each) for each in self._inputs]), set[str]()
         for layer, value in outputs:
             name = self.names.fresh(own) if (own := self.identifiers[layer]) in needed else own
-            if self._renames.get(value.ref, value.ref) != name:
+            if renames.get(value.ref, value.ref) != name:
                 self.nodes.append(OnnxNode("Identity", [value.ref], name, {}, ""))
-            graph.output.append(described(name, self.dims_of(layer), value.dtype))
+            ends.output.append(described(name, self.dims_of(layer), value.dtype))
             needed.add(name)
-        # A rule may try one way and then take another, which leaves nodes that nothing reads.
         converted: dict[str, Callable[[Any], Any]] = {"to": element_type, "value": numpy_helper.from_array}
+        written: dict[str, bytes] = {}
+        as_input = cache(lambda name: _field(1, renames.get(name, name).encode()))
+        graph: list[Piece] = []
+        # A rule may try one way and then take another, which leaves nodes that nothing reads.
         for operator, inputs, output, attributes, note in reversed(self.nodes):
-            if (name := self._renames.get(output, output)) in needed:
-                inputs = [self._renames.get(each, each) for each in inputs]
+            if (name := renames.get(output, output)) in needed or output in needed:
                 needed.update(inputs)
-                attributes |= {key: converted[key](attributes[key]) for key in converted.keys() & attributes.keys()}
-                kept.append(helper.make_node(operator, inputs, [name], name, note or None, **attributes))
-        graph.node.extend(reversed(kept))
-        for name in [name for name in self._arrays if name in needed]:
-            array = self._arrays.pop(name)
-            data = array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes()
-            graph.initializer.add(name=name, dims=array.shape, data_type=element_type(array.dtype.name), raw_data=data)
-        graph.name = identifier(network.name or "network")
-        model.opset_import.add(version=OPSET)
-        return bytes(model.SerializeToString())
+                if (key := repr(attributes)) not in written or "value" in attributes:
+                    given = {key: converted[key](attributes[key]) for key in converted.keys() & attributes.keys()}
+                    made = (helper.make_attribute(*entry) for entry in sorted((attributes | given).items()))
+                    written[key] = b"".join(_field(5, each.SerializeToString()) for each in made)
+                own_name = [_field(2, name.encode()), _field(3, name.encode()), _field(4, operator.encode())]
+                doc = _field(6, note.encode()) if note else b""
+                graph.append(_field(1, b"".join([*map(as_input, inputs), *own_name, written[key], doc])))
+        graph.reverse()
+        graph.append(GraphProto(name=identifier(network.name or "network")).SerializeToString())
+        for name, array in self._arrays.items():
+            if name in needed:
+                data = array.astype(array.dtype.newbyteorder("<"), copy=False).reshape(-1).view(np.uint8).data
+                tensor = TensorProto(name=name, dims=array.shape, data_type=element_type(array.dtype.name))
+                head = tensor.SerializeToString() + _start(9, len(data))
+                graph += [_start(5, len(head) + len(data)), head, data]
+        graph.append(ends.SerializeToString())
+        model = ModelProto(ir_version=_IR_VERSION, producer_name="Convscope", doc_string=network.description)
+        versions = ModelProto(opset_import=[{"version": OPSET}])
+        return [model.SerializeToString(), _start(7, sum(map(len, graph))), *graph, versions.SerializeToString()]
+
+
+def _start(number: int, length: int) -> bytes:
+    """What precedes that many bytes in a field of a protocol buffer. The numbers are those of onnx.proto."""
+    digits = [number << 3 | 2]
+    while length > 127:
+        digits.append(length & 127 | 128)
+        length >>= 7
+    return bytes([*digits, length])
+
+
+def _field(number: int, data: bytes) -> bytes:
+    return _start(number, len(data)) + data

@@ -136,7 +136,7 @@ class KerasTarget(Script):
         made = self._made(f"layers.{kind}", *arguments, role=role, has_weights=not role, **keywords)
         if isinstance(value, Variable):
             return self.assign(value, f"{made}({value.ref})")
-        return self.assign(value[0], f"{made}({self.literal(self.listed(value))})")
+        return self.assign(value[0], f"{made}({self.listed(value)})")
 
     def _made(self, kind: str, *arguments: Any, role: str, has_weights: bool, **keywords: Any) -> str:
         """The code of a layer, or the variable that holds it if it is called more than once."""

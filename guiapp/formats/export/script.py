@@ -1,10 +1,9 @@
 """What PyTorch and Keras source share: statements, their variables, slices and size arithmetic."""
 
-import json
-import re
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from json.encoder import encode_basestring
 from math import isfinite
 from types import MappingProxyType
 from typing import Any, ClassVar, NamedTuple
@@ -14,8 +13,8 @@ from guiapp.core.sizes import UNKNOWN, Dims, Expr, Size
 from guiapp.formats.export.formulas import bare
 from guiapp.formats.export.target import Cut, Outputs, Target, Variable
 
-# A statement's result stands in the text as its number between two NULs, until variables are chosen.
-_RESULT = re.compile(r"\0(\d+)\0")
+# A statement's result stands in the text as its number between two of these, until variables are chosen.
+_MARK = "\0"
 ITSELF = "\x03"
 _WIDTH = 120
 
@@ -56,7 +55,9 @@ class Statement:
 
 def quoted_text(text: str) -> str:
     """A string literal that holds any text as text."""
-    return json.dumps("".join(letter if letter.isprintable() else " " for letter in text), ensure_ascii=False)
+    if not text.isprintable():
+        text = "".join(letter if letter.isprintable() else " " for letter in text)
+    return encode_basestring(text)
 
 
 class Script(Target):
@@ -143,8 +144,8 @@ class Script(Target):
         stop = "" if cut.stop is None else self.literal(cut.stop)
         return f"{start}:{stop}" + (f":{self.literal(cut.step)}" if cut.step != 1 else "")
 
-    def listed(self, values: Sequence[Variable]) -> list[Code]:
-        return [Code(value.ref) for value in values]
+    def listed(self, values: Sequence[Variable]) -> Code:
+        return Code(f"[{', '.join([value.ref for value in values])}]")
 
     def body(self, outputs: Outputs) -> tuple[list[tuple[Statement, str]], list[str]]:
         """The statements that the outputs need, each with its variable, and the outputs' variables.
@@ -153,16 +154,18 @@ class Script(Target):
         """
         results = [int(value.ref[1:-1]) for _, value in outputs]
         last_read = dict.fromkeys(results, len(self.statements))
+        is_result, seen = set(results), set(map(str, results))
         for index in reversed(range(len(self.statements))):
             if self.statements[index].is_check:
                 last_read[index] = index
             if index in last_read:
                 statement = self.statements[index]
-                for read in _RESULT.findall(statement.expression):
-                    # What a loop reads in every round must outlive the running variable.
-                    last_read.setdefault(int(read), len(self.statements) if statement.loop else index)
-                for read in _RESULT.findall(statement.start):
-                    last_read.setdefault(int(read), index)
+                # What a loop reads in every round must outlive the running variable.
+                ends = len(self.statements) if statement.loop else index, index
+                for text, end in zip((statement.expression, statement.start), ends, strict=True):
+                    for read in set(text.split(_MARK)[1::2]) - seen:
+                        last_read.setdefault(int(read), end)
+                        seen.add(read)
             elif self.statements[index].is_input:
                 last_read[index] = index
         live = sorted(last_read)
@@ -170,7 +173,7 @@ class Script(Target):
         variables: dict[int, str] = {}
         for index in reversed(live):
             statement = self.statements[index]
-            alone = len(results) == 1 or index not in results
+            alone = len(results) == 1 or index not in is_result
             if statement.is_check:
                 variables[index] = ""
             elif statement.is_input or last_read[index] != following[index] or not alone:
@@ -184,12 +187,16 @@ class Script(Target):
         )
         unused = (name for name in ("out", "y") if name not in variables.values() and self.names.allows(name))
         running = (next(unused, None) or self.names.fresh("out")) if clash or not self.names.allows("x") else "x"
+        chosen = {str(index): variables.get(index, running) for index in live}
+
+        def filled(text: str) -> str:
+            parts = text.split(_MARK)
+            parts[1::2] = map(chosen.__getitem__, parts[1::2])
+            return "".join(parts)
+
         for index in live:
             statement = self.statements[index]
-            statement.expression, statement.start = (
-                _RESULT.sub(lambda read: variables.get(int(read[1]), running), text)
-                for text in (statement.expression, statement.start)
-            )
+            statement.expression, statement.start = filled(statement.expression), filled(statement.start)
         return (
             [(self.statements[index], variables.get(index, running)) for index in live],
             [variables.get(index, running) for index in results],

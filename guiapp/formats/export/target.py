@@ -100,7 +100,7 @@ class Target(ABC):
         self.values: dict[str, Variable] = {}
         """The output of each layer so far."""
         self._labelled: set[str] = set()
-        self._known: dict[str, str] = {}
+        self._known: dict[object, str] = {}
         self._note = ""
         self.owners = weight_owners(analysis) if entries is None else {}
         self._sharing = {owner: owner for owner in self.owners.values() if owner} | self.owners

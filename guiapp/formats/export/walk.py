@@ -34,7 +34,7 @@ def walk(target: AnyTarget) -> Outputs:
         reasons = {name: error.message for name, error in analysis.errors.items()}
         raise ExportError("The layers must fit before they can be exported.", reasons)
     outputs = analysis.outputs
-    needed = set(outputs)
+    ends, needed = set(outputs), set(outputs)
     for name, step in reversed(analysis.steps.items()):
         if name in needed:
             needed.update(step.sources, step.layer.references if step.layer.enabled else ())
@@ -48,7 +48,7 @@ def walk(target: AnyTarget) -> Outputs:
             target.step = step
             try:
                 value = written(target, step)
-                if name in outputs:
+                if name in ends:
                     value = target.typed(target.arranged(value), step.tensor.dtype)
                 target.values[name] = target.finish(value)
             except Refusal as refusal:

@@ -232,7 +232,7 @@ def _difference(b: Builder, x: Value, n: int = 1, axis: int = -1) -> Value:
 def _one_hot(b: Builder, x: Value, num_classes: int, axis: int = -1, dtype: Any = None) -> Value:
     cells = arithmetic.cast(b, shapes.unsqueeze(b, x, [axis]), "float32")
     shape = [num_classes if index == x.axis(axis, 1) else 1 for index in range(x.rank + 1)]
-    return _typed(b, arithmetic.combine(b, "equal", cells, Constant(tuple(shape), "float32"), dtype="float32"), dtype)
+    return _typed(b, arithmetic.combine(b, "equal", cells, Constant(tuple(shape), "float32")), dtype or "float32")
 
 
 def _take(b: Builder, x: Any, indices: Any, axis: int | None = None) -> Value:

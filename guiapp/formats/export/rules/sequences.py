@@ -51,6 +51,8 @@ def multi_head_attention(task: Task, layer: Attention) -> Variable:
 def _main(target: PyTorchTarget, step: Step) -> Step:
     """The layer that a further result belongs to."""
     main = step
+    if not step.layer.values["further_result"]:
+        return step
     for other in target.steps.values():
         if isinstance(other.layer, Recurrent) and not other.layer.further_result and other.sources == step.sources:
             main = other
@@ -61,8 +63,10 @@ def _main(target: PyTorchTarget, step: Step) -> Step:
 
 def _stack(target: PyTorchTarget, step: Step) -> list[Step]:
     """The levels of the imported module that this is one of, if only each next level reads them. Else it alone."""
-    path, steps = step.layer.module, list(target.analysis.steps.values())
-    parts = [each for each in steps if path and each.layer.module == path and isinstance(each.layer, Recurrent)]
+    if not (path := step.layer.module):
+        return [step]
+    steps = list(target.analysis.steps.values())
+    parts = [each for each in steps if each.layer.module == path and isinstance(each.layer, Recurrent)]
     levels = [each for each in parts if not each.layer.values["further_result"]]
     inner = {each.layer.name for each in levels[:-1]}
     is_whole = (
@@ -104,7 +108,7 @@ def _recurrent(task: Task, layer: Recurrent) -> Variable:
             bidirectional=layer.ways == 2 or None,
             proj_size=layer.projection,
         )
-        initial = [tuple(target.listed(states))] if len(states) == 2 else states
+        initial = [tuple(Code(state.ref) for state in states)] if len(states) == 2 else states
         target.results[first] = target.sealed(made, value, *initial)
     result = target.results[first]
     if layer.result == "sequence":

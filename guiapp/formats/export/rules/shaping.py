@@ -1,5 +1,6 @@
 """Inputs, reshapes, permutes, shuffles, joins, reductions and lookups."""
 
+from collections import Counter
 from math import inf, prod
 
 from guiapp.core.layer import Layer
@@ -61,10 +62,11 @@ def _permute(task: Task, layer: Permute) -> Variable:
 
 def aligned(task: Task) -> list[Variable]:
     """All inputs with their axes in one order, moving as few as can be."""
-    values = [task.floats(index) for index in range(len(task.step.sources))]
-    orders = [value.order for value in values]
-    order = max(reversed(orders), key=orders.count) if len(set(map(len, orders))) == 1 else None
-    return [task.target.arranged(value, order) for value in values]
+    target, values = task.target, [*map(task.target.values.__getitem__, task.step.sources)]
+    values = [value if value.dtype == "float32" else target.typed(value, "float32") for value in values]
+    orders = Counter([value.order for value in reversed(values)])
+    order = orders.most_common(1)[0][0] if len(set(map(len, orders))) == 1 else None
+    return values if len(orders) == 1 else [target.arranged(value, order) for value in values]
 
 
 @rule("add sub mul div maximum minimum")
