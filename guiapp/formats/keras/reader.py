@@ -91,7 +91,7 @@ def from_config(config: Mapping[str, Any], progress: Progress | None = None, mar
 
 def _is_model(entry: Mapping[str, Any]) -> bool:
     config = entry.get("config", {})
-    return "layers" in config and (entry["class_name"] == "Sequential" or "output_layers" in config)
+    return "layers" in config and (entry["class_name"] in ("Sequential", "Pipeline") or "output_layers" in config)
 
 
 def _all_layers(model: Mapping[str, Any]) -> Iterator[Mapping[str, Any]]:
@@ -401,7 +401,7 @@ class _Wiring:
         elif _is_link(value):
             # In this form, a nested model's own definition counts as its first call.
             kind = self._entries.get(value[0], {"class_name": ""})
-            defined = _is_model(kind) and (kind["class_name"] != "Sequential" or not self._modern)
+            defined = _is_model(kind) and ("output_layers" in kind["config"] or not self._modern)
             key = _Key(value[0], max(value[1] - defined, 0), value[2])
         elif isinstance(value, Mapping):
             return {name: self._marked(item, keys) for name, item in value.items()}

@@ -1,6 +1,7 @@
 """The table against Keras, by machine: the signatures of its functions, and each argument of its layers in turn."""
 
 import inspect
+import re
 
 import pytest
 
@@ -8,53 +9,113 @@ from guiapp.formats.keras import operations
 from guiapp.formats.keras.calling import _SYNONYMS, is_harmless
 
 keras = pytest.importorskip("keras")
-truth = pytest.importorskip("tests.formats.keras.truth")
+variations = pytest.importorskip("tests.formats.keras.variations")
+verdicts = pytest.importorskip("tests.formats.keras.verdicts")
 pytestmark = pytest.mark.filterwarnings("ignore")
 
-IMAGE, SEQUENCE = (6, 7, 4), (5, 4)
-# Each layer with its input and the arguments that it needs.
-LAYERS = {
-    **dict.fromkeys(("Conv2D", "Conv2DTranspose", "SeparableConv2D"), (IMAGE, {"filters": 4, "kernel_size": 3})),
-    **dict.fromkeys(("MaxPooling2D", "AveragePooling2D"), (IMAGE, {"pool_size": 3})),
-    **dict.fromkeys(
-        ("GlobalAveragePooling2D", "UpSampling2D", "ZeroPadding2D", "Flatten", "ReLU", "PReLU"), (IMAGE, {})
-    ),
-    **dict.fromkeys(("BatchNormalization", "LayerNormalization", "UnitNormalization", "Softmax"), (IMAGE, {})),
-    **dict.fromkeys(("Resizing", "CenterCrop"), (IMAGE, {"height": 4, "width": 3})),
-    **dict.fromkeys(("Dense", "SimpleRNN", "GRU", "LSTM"), (SEQUENCE, {"units": 3})),
-    "DepthwiseConv2D": (IMAGE, {"kernel_size": 3}),
-    "GroupNormalization": (IMAGE, {"groups": 1}),
-    "Conv1D": (SEQUENCE, {"filters": 4, "kernel_size": 2}),
-    "MultiHeadAttention": (SEQUENCE, {"num_heads": 2, "key_dim": 3}),
+# The survey in tests/surveys/keras_arguments.py takes all classes and functions, and also exports each.
+COMMON = (
+    r"L\.((Depthwise|Separable)?Conv2D(Transpose)?|Conv1D|(Max|Average|GlobalAverage)Pool(ing)?2D|UpSampling2D|Flatten|"
+    r"ZeroPadding2D|P?ReLU|(Batch|Layer|Unit|Group)Normalization|Softmax|Resizing|CenterCrop|Dense|SimpleRNN|GRU|LSTM|"
+    r"MultiHeadAttention)\("
+)
+# These only seed or restrain training, or take an object.
+SKIPPED = (
+    r"\w*(initializer|regularizer|constraint|momentum|clipping|alpha|config|fill_mode|cudnn|flash_attention)|seed|name"
+)
+
+
+def common_calls():
+    """One for each class and argument."""
+    calls = ((call, source) for call, source in variations.of_layers() if re.match(COMMON, call))
+    return [
+        *{
+            (call.partition("(")[0], *re.findall(r"\w+=", call)): (call, source) for call, source in [*calls][::-1]
+        }.values()
+    ]
+
+
+def assert_right_or_unknown(real, way):
+    analysis = real.analysed(real.read(way))
+    verdict, evidence = real.verdict(analysis)
+    assert verdict in ("right", "unknown"), f"{way}: {evidence}"
+    return analysis
+
+
+@pytest.mark.parametrize("source", [pytest.param(source, id=call) for call, source in common_calls()])
+def test_each_argument_is_honoured_or_leaves_the_result_open(source):
+    try:
+        real = verdicts.Truth(source)
+    except (ValueError, TypeError, IndexError, RuntimeError, NotImplementedError):
+        pytest.skip("Keras refuses it")
+    for way in ("source", "json", "live"):
+        assert_right_or_unknown(real, way)
+
+
+def test_every_argument_of_the_common_layers_is_varied():
+    calls = [call for call, _ in common_calls()]
+    for kind in {call[2:].partition("(")[0] for call in calls}:
+        varied = {name for call in calls if call.startswith(f"L.{kind}(") for name in re.findall(r"(\w+)=", call)}
+        names = inspect.signature(getattr(keras.layers, kind)).parameters.keys() - varied - {"kwargs"}
+        assert not [name for name in names if not re.fullmatch(SKIPPED, name)], kind
+
+
+OWN = """
+MASK = np.eye(2, dtype='f')[..., None, None]
+class Own(L.Layer):
+    def build(self, shape):
+        self.w, self.conv = self.add_weight(shape=(2, 2, 4, 4)), L.Conv2D(4, 2)
+        self.conv.build(shape)
+    def call(self, x):
+        return {}
+"""
+EXPORTS = {
+    "L.Normalization(mean=0.5, variance=4.0)(x)": "right",
+    "L.Normalization(mean=0.5, variance=4.0, invert=True)(x)": "right",
+    "L.Normalization(mean=[1, 2, 3, 4], variance=[1, 2, 3, 4])(x)": "refused",
+    "L.GRU(3)(x[:, -1])": "right",
+    "L.GRU(3, recurrent_activation='tanh')(x[:, -1])": "refused",
+    "L.GRU(3, stateful=True)(x[:, -1])": "refused",
+    "L.GRU(3)(x[:, -1], mask=x[:, -1, :, 0] > 0)": "refused",
+    "L.GlobalAveragePooling1D()(L.Masking()(x[:, -1]))": "refused",
+    "L.GaussianNoise(0.5)(x, training=True)": "refused",
+    "L.Dense(3, dtype='float16')(x)": "right",
+    "L.Pipeline([L.Rescaling(2.0), L.CenterCrop(2, 3)])(x)": "right",
+    "L.RMSNormalization()(x)": "right",
+    "ops.normalize(x * 1e-9)": "right",
+    "ops.argmax(x, 1)": "right",
+    "ops.cast(ops.cast(ops.abs(x) * 40, 'uint8') * 7, 'float32')": "right",
+    "ops.split(x, 2)": "right",
+    "ops.divide_no_nan(2.0, x)": "refused",
+    "ops.average(x, 1, x)": "refused",
+    "ops.sort(x, None)": "refused",
+    "ops.conv(x, np.eye(3, dtype='f')[..., None, None] * np.ones((4, 4), 'f'))": "refused",
 }
-# Another value for each argument that is not a flag. One that Keras adds must be given here.
-OTHER = {
-    "strides": 2, "dilation_rate": 2, "groups": 2, "depth_multiplier": 2, "padding": "same", "output_padding": 0,
-    "data_format": "channels_first", "activation": "tanh", "recurrent_activation": "tanh", "axis": 2, "size": (1, 3),
-    "interpolation": "bicubic", "epsilon": 0.1, "max_value": 50.0, "negative_slope": 0.1, "threshold": 0.001,
-    "shared_axes": [1], "lora_rank": 2, "lora_alpha": 3, "value_dim": 5, "output_shape": 7, "attention_axes": 1,
-    "sliding_window": 2, "fill_mode": "constant", "fill_value": 1.0, "use_cudnn": False, "flash_attention": False,
-    "dropout": 0.5, "recurrent_dropout": 0.5, "momentum": 0.5, "renorm_momentum": 0.5,
-}  # fmt: skip
-# These only seed or restrain training, or take an object. `synchronized` needs TensorFlow.
-SKIPPED = ("initializer", "regularizer", "constraint", "seed", "name", "kwargs", "clipping", "quantization_config")
 
 
-def variations():
-    for kind, (shape, needed) in LAYERS.items():
-        for name, parameter in inspect.signature(getattr(keras.layers, kind)).parameters.items():
-            if name not in needed and not name.endswith((*SKIPPED, "synchronized")):
-                value = not parameter.default if isinstance(parameter.default, bool) else OTHER[name]
-                value = ((1, 0), (0, 2)) if (kind, name) == ("ZeroPadding2D", "padding") else value
-                strided = {"strides": 2} if name == "output_padding" else {}
-                yield pytest.param(kind, shape, needed | strided | {name: value}, id=f"{kind}-{name}")
+@pytest.mark.parametrize("expression", EXPORTS)
+def test_an_export_computes_the_same_or_refuses(expression):
+    real = verdicts.Truth(variations.program((4, 5, 4), expression))
+    for way in ("source", "json", "live"):
+        verdict, evidence = real.export_verdict(assert_right_or_unknown(real, way))
+        assert verdict == EXPORTS[expression], f"{way}: {evidence}"
 
 
-@pytest.mark.parametrize(("kind", "shape", "arguments"), [*variations()])
-def test_each_argument_is_honoured_or_leaves_the_result_open(kind, shape, arguments):
-    expression = f"L.{kind}(**{arguments})({'x, x' if 'Attention' in kind else 'x'})"
-    model, *networks = truth.read_both_ways(shape, expression)
-    truth.assert_agree(networks, model, shape, may_be_unknown=True)
+@pytest.mark.parametrize(
+    ("result", "ways", "exported"),
+    [
+        ("ops.conv(x, self.w)", "source live", "right"),
+        ("ops.conv(x, self.w * MASK)", "source live", "refused"),
+        ("ops.matmul(x, ops.matmul(self.w[0, 0], self.w[1, 1]))", "source live", "refused"),
+        ("x @ ops.softmax(self.w[0, 0])", "source live", "refused"),
+        ("L.Lambda(lambda t: ops.conv(t, ops.ones((2, 2, 4, 1))))(x)", "source live", "refused"),
+        ("[self.conv.kernel.assign(self.conv.kernel * MASK), self.conv(x)][1]", "live", "refused"),
+    ],
+)  # fmt: skip
+def test_kernels_that_a_layer_computes(result, ways, exported):
+    real = verdicts.Truth(variations.program((4, 5, 4), "Own()(x)").replace("x = ", OWN.format(result) + "x = ", 1))
+    for way in ways.split():
+        assert real.export_verdict(assert_right_or_unknown(real, way))[0] == exported
 
 
 def functions():

@@ -94,3 +94,23 @@ def test_a_named_layer_in_two_nested_models_is_not_counted_twice():
     model = keras.Model(x, halves[1](halves[0](x)))
     totals = guiapp.analyse(from_config(json.loads(model.to_json()))).totals
     assert totals.params == model.count_params() or not totals.complete
+
+
+def test_a_policy_of_mixed_precision_sets_the_types():
+    text = """
+keras.mixed_precision.set_global_policy("mixed_float16")
+y = L.Conv2D(4, 3)(x)
+model = keras.Model(x, [L.Softmax(dtype="float32")(y), y])
+keras.mixed_precision.set_global_policy("float32")
+"""
+    model = truth.run(source_of(text))
+    for network in read_source(source_of(text)), from_config(json.loads(model.to_json())), guiapp.from_model(model):
+        analysis = guiapp.analyse(network)
+        assert [analysis[name].dtype for name in analysis.outputs] == [y.dtype for y in model.outputs]
+
+
+def test_a_live_model_takes_a_dictionary():
+    a, b = keras.Input((6, 2), name="title"), keras.Input((3,), name="body")
+    joined = keras.layers.concatenate([keras.layers.GlobalMaxPooling1D()(a), b])
+    analysis = guiapp.analyse(guiapp.from_model(keras.Model({"title": a, "body": b}, joined)))
+    assert list(analysis)[-1].shape == ("N", 5)

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 import guiapp
+from guiapp.formats.code import read_source
+from guiapp.formats.keras.reader import from_config
 from tests.formats.keras.zoo import ZOO, L, keras
 from tests.formats.models.truth import differences, reopened
 
@@ -128,3 +130,20 @@ def test_a_subclassed_model_is_refused_with_advice(tmp_path):
 
     with pytest.raises(guiapp.LoadError, match=r"subclassed model.*from_model"):
         as_json(Own(), tmp_path)
+
+
+@pytest.mark.parametrize(("version", "slope"), [("2.15.0", 0.2), ("3.1.0", None)])
+def test_the_hard_sigmoid_of_keras_2_is_steeper(version, slope):
+    config = {"name": "d", "units": 2, "activation": "hard_sigmoid", "batch_input_shape": [None, 3]}
+    model = {"class_name": "Sequential", "config": {"layers": [{"class_name": "Dense", "config": config}]}}
+    assert from_config(model | {"keras_version": version}).layers[-1].alpha == slope
+
+
+@pytest.mark.parametrize(
+    ("call", "shape"),
+    # By the documented defaults: axis 0 in TensorFlow, and the last axis in the backend of Keras 2.
+    [("tf.argmax(x)", (6, 4)), ("K.argmax(x)", (2, 6)), ("tf.math.cumprod(x)", (2, 6, 4))],
+)
+def test_functions_of_tensorflow_have_their_own_defaults(call, shape):
+    source = "import tensorflow as tf\nimport keras.backend as K\nx = tf.keras.Input((6, 4), 2)\n"
+    assert list(guiapp.analyse(read_source(f"{source}model = tf.keras.Model(x, {call})")))[-1].shape == shape

@@ -50,7 +50,7 @@ CALLED_WITH = {
 OPERANDS = {
     "x2": "x[:, :1] + 9; 2; np.arange(1.0, 5, dtype='float32'); ops.ones((4, 4)); x[0, 0, 0] + 9", "dtype": "'int32'",
     "axis": "1", "axes": "[1]", "k": "2", "shift": "1", "output_size": "2", "pool_size": "2", "block_size": "2",
-    "kernel": "np.ones((2, 2, 4, 4), 'float32'); np.tri(3, dtype='f')[..., None, None] * np.ones((4, 4), 'f')",
+    "kernel": "np.ones((2, 2, 4, 4), 'float32'); np.eye(3, dtype='f')[..., None, None] * np.ones((4, 4), 'f')",
     "depthwise_kernel": "ops.ones((2, 2, 4, 1))", "pointwise_kernel": "ops.ones((1, 1, 4, 2))", "threshold": "0.3",
     "default_value": "2.0", "x_min": "-0.5; x[:, :1]", "x_max": "0.5", "source": "1", "destination": "3", "axis1": "1",
     "axis2": "2", "pad_width": "((0, 0), (1, 2), (0, 1), (0, 0))", "repeats": "2; (1, 2, 1, 1)", "num_classes": "3",

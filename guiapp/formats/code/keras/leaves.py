@@ -9,7 +9,7 @@ from typing import Any
 
 from guiapp.formats.builder import arithmetic, constants, shapes
 from guiapp.formats.builder.tracer import Origin, Tracer
-from guiapp.formats.builder.values import Node, Value
+from guiapp.formats.builder.values import Constant, Node, Value, constant, weights_in
 from guiapp.formats.code.arrays import NUMPY, filled, from_data
 from guiapp.formats.code.python.budget import CannotFollow, Raised
 from guiapp.formats.code.python.values import MISSING, Instance, Unknown, nothing
@@ -34,6 +34,14 @@ _CONSTANTS = ("rate", "epsilon", "negative_slope", "alpha", "max_value", "thresh
 # These take a mask after their input.
 _MASKED = re.compile("Softmax|Attention|RNN|GRU|LSTM|Bidirectional|TimeDistributed|Lambda|Pooling1D|BatchNorm")
 _PER_AXIS = ("kernel_size", "strides", "dilation_rate", "pool_size")
+
+
+def _meshgrid(graph: Tracer, *vectors: Value, indexing: str = "xy") -> list[Value]:
+    sizes = [size for vector in vectors for size in constant(vector).sizes]
+    sizes[:2] = sizes[1::-1] if indexing == "xy" else sizes[:2]
+    return [Constant(tuple(sizes), vector.dtype, weights=weights_in([vector])) for vector in vectors]
+
+
 # What only a program calls: a configuration holds the results.
 _MAKING: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(("shape", "int_shape"), lambda graph, x, **_: x.sizes),
@@ -42,6 +50,8 @@ _MAKING: dict[str, Callable[..., Any]] = {
     "eye": NUMPY["eye"],
     "arange": NUMPY["arange"],
     "range": lambda graph, start, limit=None, delta=1, **_: constants.arange(graph, start, limit, delta),
+    "linspace": lambda graph, start, stop, num=50, endpoint=True, dtype=None: constants.blank(graph, [num]),
+    "meshgrid": _meshgrid,
     "ndim": lambda graph, x: x.rank,
 }
 _ARRAY_METHODS: dict[str, Any] = {

@@ -40,6 +40,7 @@ _MEMBERS = re.compile(
     r"run_eagerly|jit_compile|steps_per_execution|distribute\w+|(in|out)bound_nodes|updates|stateful|submodules"
 )
 _WEIGHTS = re.compile(r"\w*(kernel|bias|gamma|beta|alpha|embeddings|moving_\w+|weights|variables)|cell|\w+_layer")
+_WITH_WEIGHTS = re.compile("Conv|Dense|Normalization|PReLU|Embedding|RNN|GRU|LSTM|Bidi|Attention")
 # The layers that others derive from, for `isinstance`.
 _BASES = {"RNN": r"SimpleRNN|GRU|(Conv)?LSTM(\dD)?", "Dropout": r"SpatialDropout\dD", "Attention": "AdditiveAttention"}
 # A subclass of one of Keras's layers may define these and still do what that layer does.
@@ -117,6 +118,8 @@ class KerasFramework(Framework):
                 lambda *args, **kwargs: building.variable(self.boundary, self._latest, *args, **kwargs),
             ),
             "Sequential": sequential,
+            "Pipeline": host_class(machine, "Pipeline", [self.base], __init__=self._start),
+            "Wrapper": host_class(machine, "Wrapper", [self.base], __init__=self._wrap),
             "Input": self._input,
             "image_data_format": lambda: self._defaults["data_format"],
             "image_dim_ordering": lambda: "tf" if self._defaults["data_format"] == "channels_last" else "th",
@@ -175,16 +178,19 @@ class KerasFramework(Framework):
                 layer.state["bound"].others[changed[0]] = True
             # An attribute's name says more than conv2d_3, but a position in a list does not.
             by_path = not layer.state.get("named") and not re.search(rf"(^|\.)(\d*|layer|{name.lower()})$", path)
-            has_weights = bool(re.search("Conv|Dense|Normalization|PReLU|Embedding|RNN|GRU|LSTM|Bidi|Attention", name))
             origin = self.as_leaf(layer, has_weights, path if by_path else str(layer.attributes["name"]))
             origin = origin if by_path else replace(origin, path=self._module())
             with self._calls.of(layer, is_leaf=True):
                 return self.boundary.call(origin, partial(leaves.apply, self.boundary, layer), *args, **kwargs)
 
+        def build(layer: Instance, /, *_: Any, **__: Any) -> None:
+            layer.state["holds weights"] = has_weights
+
+        has_weights = bool(_WITH_WEIGHTS.search(name))
         if name not in self._known:
             kin = next((base for base, pattern in _BASES.items() if re.fullmatch(pattern, name)), None)
             base = self._leaf_class(kin) if kin else self.base
-            self._known[name] = host_class(self.machine, name, [base], __init__=initialise, call=call)
+            self._known[name] = host_class(self.machine, name, [base], __init__=initialise, call=call, build=build)
         cls: Class = self._known[name]
         return cls
 
@@ -407,6 +413,10 @@ class KerasFramework(Framework):
         for layer in self.machine.items(layers or ()):
             self._add(model, layer)
 
+    def _wrap(self, wrapper: Instance, layer: Any, **options: Any) -> None:
+        self._initialise(wrapper, **options)
+        wrapper.assign("layer", layer)
+
     def _add(self, model: Instance, layer: Any, rebuild: Any = True) -> None:
         self.edit(model)
         model.state.pop("ends", None)
@@ -512,6 +522,10 @@ class KerasFramework(Framework):
         held = [(layer, building.weights_of(layer)) for layer in self.descendants(model)]
         names = {layer: str(layer.attributes.get("name", layer)) for layer, weights in held if weights}
         self.graph.mention_unused({key: (names[layer], n) for layer, weights in held for key, n in weights.items()})
+        for layer, _ in held:
+            if layer.state.get("holds weights") and layer not in self.graph.counted and self.graph.reliable:
+                message = f"The total leaves out the parameters of {layer}, which is built but never called."
+                self.graph.remark("unused_parameters", message)
         return result
 
     def _traced(self, model: Instance, shapes: Sequence[Sequence[PlainSize]]) -> Any:
