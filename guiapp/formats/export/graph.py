@@ -172,7 +172,7 @@ class OnnxGraph(Target):
             needed.add(name)
         converted: dict[str, Callable[[Any], Any]] = {"to": element_type, "value": numpy_helper.from_array}
         written: dict[str, bytes] = {}
-        as_input = cache(lambda name: _field(1, renames.get(name, name).encode()))
+        as_input = cache(lambda name: _field(1, str(renames.get(name, name)).encode()))
         graph: list[Piece] = []
         # A rule may try one way and then take another, which leaves nodes that nothing reads.
         for operator, inputs, output, attributes, note in reversed(self.nodes):

@@ -241,7 +241,8 @@ def _training_only(b: Builder, c: KerasLayer, x: Value, training: Any = None) ->
     if training in (None, False) or c.kind in ("Identity", "ActivityRegularization"):
         return arithmetic.unary(b, "identity", x)
     if c.kind == "GaussianNoise":
-        return not_exported(arithmetic.unary(b, "identity", x), "It adds noise at inference too.")
+        not_exported(x := arithmetic.unary(b, "identity", x), "It adds noise at inference too.")
+        return x
     sizes = None if c.kind in ("RandomHeight", "RandomWidth") else x.sizes
     return b.opaque([x], sizes, reason="in training it changes its input at random")
 

@@ -18,7 +18,7 @@ from guiapp.formats.builder.graphs.checks import check_node_count, damage_report
 from guiapp.formats.builder.graphs.listing import network_of
 from guiapp.formats.builder.graphs.operators import GraphReader, Progress, Values
 from guiapp.formats.builder.naming import readable
-from guiapp.formats.builder.values import Node, Op, Port, Unsupported, Value, stored_shape
+from guiapp.formats.builder.values import Constant, Node, Op, Port, Unsupported, Value, stored_shape
 from guiapp.formats.keras import operations
 from guiapp.formats.keras.calling import KerasLayer, called, computing_type, is_harmless
 from guiapp.formats.keras.layers import LAYERS
@@ -162,6 +162,10 @@ class _KerasGraph(GraphReader):
     def counting(self, weights: Value, *more: Value | None) -> dict[str, Any]:
         """The constants in a configuration are never learned."""
         return {"tied": True}
+
+    def may_hide(self, node: Node, const: Constant) -> bool:
+        """A configuration holds its constants as lists, which `literal` has searched for zeros."""
+        return not const.is_dense
 
     def _holder(self, call: _Call) -> Any:
         """What stays the same for all the calls of one layer."""

@@ -13,6 +13,8 @@ from guiapp.formats.code.keras.building import weights_of
 from guiapp.formats.code.python.values import Instance
 from guiapp.formats.keras.calling import is_harmless
 
+_UNCOUNTED = "uncounted_macs", "The total lacks the MACs of products of constants."
+
 
 class Wiring(NamedTuple):
     inputs: list[Node]
@@ -45,8 +47,17 @@ class Calls:
 
     @contextmanager
     def of(self, layer: Instance, is_leaf: bool) -> Iterator[None]:
-        nodes, start = self.graph.nodes, len(self.graph.nodes)
+        graph, nodes, start = self.graph, self.graph.nodes, len(self.graph.nodes)
+        said, spent = len(graph._remarks), len(graph._spent)
         yield
+        if len(nodes) > start:
+            # A replay copies layers, so what was said during the call goes onto the last of its own.
+            last = next(reversed(nodes.values()))
+            for code, message in [each for _, each in graph._remarks[said:]] + [_UNCOUNTED] * (
+                len(graph._spent) > spent
+            ):
+                last.layer = last.layer.remarked(code, message)
+            del graph._remarks[said:], graph._spent[spent:]
         used = {holder: count for holder, count in weights_of(layer).items() if holder in self.graph.counted}
         call = LayerCall(layer, is_leaf, used, _settings(layer) if is_leaf else {})
         for node in islice(reversed(nodes.values()), len(nodes) - start):
