@@ -13,6 +13,7 @@ from guiapp.formats.export.script import CodeLine
 from guiapp.formats.export.target import Refusal
 
 _LONGEST_LIST = 10_000
+UNSET = 'float("nan")'
 
 
 class _Attribute(NamedTuple):
@@ -57,6 +58,8 @@ class Checkpoint:
         self._attributes: dict[str, _Attribute] = {}
         self._provided: set[str] = set()
         """The keys that are declared, or that a declared module makes itself."""
+        self._unset: set[str] = set()
+        """The buffers that the pass uses, and whose values only the checkpoint has."""
         self._first: dict[str, tuple[str, Dims]] = {}
         """For each tensor, the key under which it was first declared, and its shape."""
 
@@ -153,6 +156,12 @@ class Checkpoint:
         """A bare parameter or buffer. Without a `fill` it starts at random."""
         key = self.roles(layer)[role]
         stored = self._entries[key][1]
+        if (kind := self._entries[key][2]) != PARAMETER and (fill == UNSET or role in ("weight", "bias")):
+            # A mask of ones would pass for the model without anyone noticing.
+            fill = UNSET if "float" in kind else "0.0"
+            self._unset.add(key)
+        elif fill == UNSET:
+            fill = "1.0"
         own = stored if prod(stored) == prod(shape) else shape
         self._declare(key, own, fill, layer.name)
         return self.code(key) if own == shape else f"{self.code(key)}.view({_sizes(shape)})"
@@ -184,6 +193,8 @@ class Checkpoint:
         yield from self._lines(parent, done)
         empty = f"nn.ModuleList(nn.Module() for _ in range({self._lists[path]}))" if self._is_list(path) else ""
         made, kind, layer = self._attributes.get(path) or _Attribute(empty or "nn.Module()", "", None)
+        if path in self._unset:
+            yield CodeLine("# Training does not learn these values: load the checkpoint, or fill them in.", layer)
         if kind not in ("", PARAMETER):
             yield CodeLine(f"{self.code(parent)}.register_buffer({_quoted(name)}, {made})", layer)
         elif not (self._is_list(parent) or _is_plain(name)):

@@ -124,3 +124,11 @@ def test_a_convolution_that_masks_its_kernel_is_not_exported_without_the_mask(wr
     _, network = read(PROGRAM.format(mask, f"self.c.weight.{write}; return self.c(x)"), how)
     with pytest.raises(guiapp.ExportError):
         guiapp.export(guiapp.analyse(network), "pytorch")
+
+
+@pytest.mark.parametrize(("shape", "use"), [((4, 1, 1), "x * self.mask"), ((4, 4, 3, 3), "F.conv2d(x, self.mask)")])
+def test_a_buffer_that_is_not_loaded_does_not_pass_for_the_model(shape, use):
+    _, network = read(PROGRAM.format(f"self.register_buffer('mask', torch.rand{shape})", f"return {use}"), "source")
+    analysis = guiapp.analyse(network)
+    (found,) = frameworks.run_torch(frameworks.torch_module(analysis), frameworks.random_inputs(analysis))
+    assert (found != found).all()

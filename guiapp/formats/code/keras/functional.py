@@ -1,5 +1,6 @@
 """Functional models: the layers between their inputs and outputs, kept as they were traced and applied again."""
 
+import ast
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -7,11 +8,14 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from guiapp.formats.builder.builder import Guard
-from guiapp.formats.builder.tracer import Tracer
+from guiapp.formats.builder.symbolic import value_of
 from guiapp.formats.builder.values import Node
 from guiapp.formats.code.keras.building import weights_of
+from guiapp.formats.code.python.scopes import Function
 from guiapp.formats.code.python.values import Instance
+from guiapp.formats.code.tensor import Boundary
 from guiapp.formats.keras.calling import is_harmless
+from guiapp.formats.keras.masks import flattened
 
 _UNCOUNTED = "uncounted_macs", "The total lacks the MACs of products of constants."
 
@@ -37,13 +41,32 @@ class LayerCall:
     """Those that one of Keras's own layers had at the time."""
 
 
+class _LambdaCall(NamedTuple):
+    """Keras runs the function anew at each pass, so it sees the last value of a loop's variable."""
+
+    layer: Instance
+    numbers: dict[str, Any]
+    """Those that its function took from outside."""
+    given: Any
+    nodes: list[Node]
+    outputs: list[Any]
+
+
 class Calls:
     """Which call made each node. Models share layers, so which of them counts a weight is decided for each trace."""
 
-    def __init__(self, graph: Tracer) -> None:
-        self.graph = graph
+    def __init__(self, boundary: Boundary) -> None:
+        self.graph, self._boundary = boundary.graph, boundary
         self.innermost: dict[Node, LayerCall] = {}
         self.outermost: dict[Node, LayerCall] = {}
+        self._lambdas: list[_LambdaCall] = []
+
+    def note_lambda(self, layer: Instance, given: Any, result: Any, start: int) -> None:
+        """`start` is the number of nodes before the call."""
+        if numbers := _outer_numbers(layer):
+            nodes = [*islice(reversed(self.graph.nodes.values()), len(self.graph.nodes) - start)]
+            given, result = self._boundary.unwrap((given, result))
+            self._lambdas.append(_LambdaCall(layer, numbers, given, nodes, flattened(result)))
 
     @contextmanager
     def of(self, layer: Instance, is_leaf: bool) -> Iterator[None]:
@@ -69,8 +92,18 @@ class Calls:
     def replay(self, model: Instance, wiring: Wiring, given: Sequence[Node], path: str) -> Any:
         """Apply a functional model to other inputs, and give its outputs."""
         graph, groups = self.graph, dict[LayerCall, list[Node]]()
-        copies = graph.replay(wiring.nodes, wiring.guards, dict(zip(wiring.inputs, given, strict=True)), False, path)
+        copies, rest, redone = dict(zip(wiring.inputs, given, strict=True)), wiring.nodes, set[Node]()
+        for stale in [each for each in self._lambdas if each.numbers != _outer_numbers(each.layer)]:
+            if (first := next((index for index, node in enumerate(rest) if node in stale.nodes), None)) is not None:
+                copies = graph.replay(rest[:first], wiring.guards, copies, False, path)
+                result = stale.layer(self._boundary.wrap(_replaced(stale.given, copies)))
+                copies |= dict(zip(stale.outputs, flattened(self._boundary.unwrap(result)), strict=True))
+                redone.update(stale.nodes)
+                rest = [node for node in rest[first:] if node not in redone]
+        copies = graph.replay(rest, wiring.guards, copies, False, path)
         for node in wiring.nodes:
+            if node in redone:
+                continue
             if call := self.innermost.get(node):
                 groups.setdefault(call, []).append(copies[node])
             elif model in graph.counted:
@@ -118,6 +151,14 @@ class Calls:
         deepest |= {node: 0 for node in wiring.inputs if node not in deepest}
         parts = [part for part in deepest if part not in inside]
         return sorted(parts, key=lambda part: -deepest[part])
+
+
+def _outer_numbers(layer: Instance) -> dict[str, Any]:
+    if not isinstance(function := layer.attributes.get("function"), Function):
+        return {}
+    names = {node.id for node in ast.walk(function.node) if isinstance(node, ast.Name)} - {*function.parameters}
+    found = {name: value_of(scope.names[name]) for name in names if (scope := function.closure.holder(name))}
+    return {name: value for name, value in found.items() if isinstance(value, int | float)}
 
 
 def _settings(layer: Instance) -> dict[str, Any]:

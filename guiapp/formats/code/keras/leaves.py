@@ -10,7 +10,7 @@ from typing import Any
 from guiapp.formats.builder import arithmetic, constants, shapes
 from guiapp.formats.builder.tracer import Origin, Tracer
 from guiapp.formats.builder.values import Constant, Node, Value, constant, weights_in
-from guiapp.formats.code.arrays import NUMPY, filled, from_data
+from guiapp.formats.code.arrays import NUMPY, filled, from_data, without_zeros
 from guiapp.formats.code.python.budget import CannotFollow, Raised
 from guiapp.formats.code.python.values import MISSING, Instance, Unknown, nothing
 from guiapp.formats.code.tensor import Boundary, Proxy
@@ -45,7 +45,8 @@ def _meshgrid(graph: Tracer, *vectors: Value, indexing: str = "xy") -> list[Valu
 # What only a program calls: a configuration holds the results.
 _MAKING: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(("shape", "int_shape"), lambda graph, x, **_: x.sizes),
-    **dict.fromkeys(("zeros", "ones", "normal", "uniform", "random_normal", "full", "fill"), filled),
+    **dict.fromkeys(("zeros", "full", "fill"), filled),
+    **dict.fromkeys(("ones", "normal", "uniform", "random_normal"), without_zeros),
     **dict.fromkeys(("convert_to_tensor", "array"), from_data),
     "eye": NUMPY["eye"],
     "arange": NUMPY["arange"],

@@ -88,7 +88,7 @@ class KerasFramework(Framework):
     def __init__(self, machine: Machine, graph: Tracer) -> None:
         super().__init__(machine, graph)
         self._declared: dict[Any, _Declared] = {}
-        self._calls = Calls(graph)
+        self._calls = Calls(self.boundary)
         self._training: Any = None
         """What the layers that are being applied hand down as `training`."""
         self._latest: Instance | None = None
@@ -180,8 +180,12 @@ class KerasFramework(Framework):
             by_path = not layer.state.get("named") and not re.search(rf"(^|\.)(\d*|layer|{name.lower()})$", path)
             origin = self.as_leaf(layer, has_weights, path if by_path else str(layer.attributes["name"]))
             origin = origin if by_path else replace(origin, path=self._module())
+            start = len(self.graph.nodes)
             with self._calls.of(layer, is_leaf=True):
-                return self.boundary.call(origin, partial(leaves.apply, self.boundary, layer), *args, **kwargs)
+                result = self.boundary.call(origin, partial(leaves.apply, self.boundary, layer), *args, **kwargs)
+            if name == "Lambda" and args:
+                self._calls.note_lambda(layer, args[0], result, start)
+            return result
 
         def build(layer: Instance, /, *_: Any, **__: Any) -> None:
             layer.state["holds weights"] = has_weights

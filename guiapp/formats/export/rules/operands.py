@@ -1,5 +1,7 @@
 """Arithmetic from imported models. Of a constant that is more than one number, a network keeps the shape only."""
 
+from math import nan
+
 from guiapp.core.layers.constants import Constant
 from guiapp.core.layers.operands import Attach, Combine, Tile, WithConstant
 from guiapp.core.sizes import Dims, size_of
@@ -58,7 +60,7 @@ def _with_constant(task: Task, layer: WithConstant) -> Variable:
     elif shape and value.order != tuple(range(rank)):
         shape = tuple(((1,) * (rank - len(shape)) + shape)[axis] for axis in value.order)
     for index, operation in enumerate(operations):
-        fill = _NEUTRAL[operation] if known is None else known[index]
+        fill = known[index] if known else _NEUTRAL[operation] if is_learned else nan
         swapped = layer.constant_first and operation in ("sub", "div", "pow")
         plain = operation in _NEUTRAL and not (shape or is_learned or is_named or swapped)
         operands: list[Variable | float] = [value, fill if plain else target.stored(shape, fill, is_learned)]
