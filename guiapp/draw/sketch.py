@@ -108,7 +108,7 @@ def placed(label: Label, scale: float) -> tuple[int, int, int, int]:
 
 
 def _box_around(label: Label) -> tuple[float, float, float, float]:
-    width, reach = typography.rough_width(label.text, label.size, label.bold), label.size * 0.45 + 2
+    width, reach = typography.text_width(label.text, label.size, label.bold), label.size * 0.45 + 2
     left = label.x - label.align * width
     return left - 2, label.y - reach, left + width + 2, label.y + reach
 
