@@ -222,3 +222,16 @@ def test_attention_in_shifted_windows(shift, size):
     )
     assert analysis["b"].field_size == measured(analysis)[0] == size
     assert not analysis["b"].field_is_bound
+
+
+def test_a_unit_sees_the_positions_that_a_reshape_made_its_channels():
+    analysis = analysed((1, 1, 4, 6), reshape("r", 1, 4, 3, 2))
+    assert analysis["r"].field_size == measured(analysis)[0] == (4, 1)
+
+
+def test_a_pool_over_the_channels_has_positions_for_its_channels_until_they_are_put_back():
+    there = [conv("c", padding=1), permute("p", 0, 2, 1), layer("m", "max_pool", kernel=2)]
+    assert measured(analysed((1, 1, 12), *there))[0] == (12,)
+    analysis = analysed((1, 1, 12), *there, permute("back", 0, 2, 1), conv("d", 1))
+    # Before clipping, the padding counts at both ends.
+    assert (analysis["m"].field_size, analysis["d"].field_size) == ((14,), measured(analysis)[0])

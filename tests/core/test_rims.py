@@ -57,3 +57,5 @@ def test_wrapped_padding_reads_the_end_of_a_sequence():
     wrapped = conv("a", padding="causal", padding_mode="circular")
     assert [analysed((1, 1, length), wrapped)["a"].look_ahead for length in (12, "T")] == [11, None]
     assert analysed((1, 1, 12), wrapped)["a"].field_size == (3,)
+    rolled = layer("a", "pad", pads=[[0, 0], [0, 0], [2, -2]], mode="circular")
+    assert analysed((1, 1, 12), rolled)["a"].look_ahead == 8  # Unit 0 is the ninth of the ten cells that are kept.

@@ -41,11 +41,11 @@ class Ends:
 
     def per_unit(self, tensor: Tensor) -> list[Weights]:
         """The tables with each unit's channels taken together."""
-        # Any further axes count windows or heads, which are units of their own.
-        rank, spatial = len(tensor.dims), tensor.spatial
-        first = spatial == tuple(range(2, rank)) and rank <= 4
-        channels = () if not spatial else (2,) if first else () if rank - 1 in spatial else (rank,)
+        channels = tuple(axis + 1 for axis in channel_axes(tensor))
         return [_folded(table, channels).squeeze(channels) for table in self.tables]
+
+    def has_uneven_channels(self, tensor: Tensor) -> bool:
+        return any(table.shape[axis + 1] > 1 for axis in channel_axes(tensor) for table in self.tables)
 
     def shared(self) -> list[tuple[float, float]]:
         """The stretch on each axis, if all values see the same one."""
@@ -55,6 +55,13 @@ class Ends:
 
     def sizes(self, tensor: Tensor) -> tuple[int, ...]:
         return tuple(int(max((table[0] + table[1]).max(), -1)) + 1 for table in self.per_unit(tensor))
+
+
+def channel_axes(tensor: Tensor) -> tuple[int, ...]:
+    """One at most. Any further axes count windows or heads, which are units of their own."""
+    rank, spatial = len(tensor.dims), tensor.spatial
+    first = spatial == tuple(range(2, rank)) and rank <= 4
+    return () if not spatial else (1,) if first else () if rank - 1 in spatial else (rank - 1,)
 
 
 # A table was needed, and could not be had.

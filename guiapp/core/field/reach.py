@@ -143,9 +143,14 @@ def _with_table(found: Reach, ways: list[_Way], out: Tensor) -> Reach:
     table = ends.united(
         [ends.through(_table(reach, way.tensor), way) if way else _table(reach, out) for reach, way in ways]
     )
-    if len(ways) == 1 and (ways[0][1] is None or ways[0][1].only_moves):
+    moves = len(ways) == 1 and (ways[0][1] is None or ways[0][1].only_moves)
+    if moves and not (found.scrambled and table.has_uneven_channels(out)):
         return found._replace(ends=table)
     sizes = table.sizes(out)
+    if moves:
+        # Positions have become channels, and a unit has all its channels.
+        wider = tuple(size and max(size, other) for size, other in zip(found.sizes, sizes, strict=True))
+        return found._replace(sizes=wider, bound=found.bound or not table.exact, ends=table)
     if None in found.axes and (stretches := table.shared()):
         # Every value sees the same, as after an attention's softmax, so no table is needed from here on.
         axes = tuple(AxisReach(None, None, each) for each in stretches)
@@ -223,7 +228,11 @@ def _through(reach: Reach, passage: Passage | None, follows_channels: bool = Tru
             old and old.span and tensor.dims[old.axis or 0] != 1 and not (new and new.span)
             for old, new in zip(reach.axes, axes, strict=True)
         )
-        return Reach(origin, lengths, axes, reach.sizes, bound, uneven, reach.scrambled or lost, None, widest)
+        sizes, scrambled = reach.sizes, reach.scrambled or lost
+        ends_of_move = ((reach.axes, tensor), (axes, passage.out))
+        if not scrambled and any(_is_on_channels(axis, each) for found, each in ends_of_move for axis in found):
+            sizes = _sizes(axes, passage.out, lengths)
+        return Reach(origin, lengths, axes, sizes, bound, uneven, scrambled, None, widest)
     bound = bound or (reach.scrambled and any(route.source is not None for route in link.routes[1:]))
     return Reach(origin, lengths, axes, _sizes(axes, passage.out, lengths), bound, uneven, False, None, widest)
 
@@ -268,10 +277,7 @@ def _axis_through(reach: AxisReach, passage: Passage, lengths: Dims, index: int)
         return reach
     try:
         if source is None or (maps and _all_read_everything(maps[-1])):
-            if span.anchor is not None:
-                raise Unknowable
-            seen = _hull(spans.overall(span, passage.tensor.dims[axis]), shared)
-            return AxisReach(None, None, rims.overall(rim, seen, lengths[index]) if rim and seen else seen)
+            return _together(reach, passage.tensor, lengths[index])
         has_rim = rim or (maps and rims.copies_from_afar(maps, is_sequence=len(lengths) == 1))
         for axis_map in reversed(maps):
             before = AxisReach(axis, span, shared, rim) if has_rim else None
@@ -320,8 +326,26 @@ def _sizes(axes: tuple[AxisReach | None, ...], out: Tensor, lengths: Dims) -> tu
     return tuple([axis and _size(axis, out, length) for axis, length in zip(axes, lengths, strict=True)])
 
 
+def _is_on_channels(reach: AxisReach | None, tensor: Tensor) -> bool:
+    """Whether a layer has taken these positions for its channels. A unit then sees them all."""
+    axis = reach.axis if reach else None
+    if axis is None or axis in tensor.spatial or tensor.dims[axis] == 1:
+        return False
+    return axis in ends.channel_axes(tensor) or (axis == 1 and tensor.spatial == (2, 3, 4))
+
+
+def _together(reach: AxisReach, tensor: Tensor, length: Size) -> AxisReach:
+    """What all the units along the axis see."""
+    if reach.axis is None or reach.span is None or reach.span.anchor is not None:
+        raise Unknowable
+    seen = _hull(spans.overall(reach.span, tensor.dims[reach.axis]), reach.shared)
+    return AxisReach(None, None, rims.overall(reach.rim, seen, length) if reach.rim and seen else seen)
+
+
 def _size(reach: AxisReach, out: Tensor, length: Size) -> int | None:
     try:
+        if _is_on_channels(reach, out):
+            reach = _together(reach, out, length)
         size = spans.widest(reach.span, reach.shared, 1 if reach.axis is None else out.dims[reach.axis])
         return max(size, rims.widest(reach.rim, length)) if reach.rim else size
     except Unknowable:
@@ -332,7 +356,12 @@ def narrowest(reach: Reach, out: Tensor) -> tuple[int | None, ...]:
     """The least that a unit sees on each axis, if it sees anything. Where that is not known, the most."""
     return tuple(
         spans.narrowest(axis.span, out.dims[axis.axis]) or size
-        if size and axis and axis.span and axis.axis is not None and not (axis.shared or reach.bound or reach.scrambled)
+        if size
+        and axis
+        and axis.span
+        and axis.axis is not None
+        and not _is_on_channels(axis, out)
+        and not (axis.shared or reach.bound or reach.scrambled)
         else size
         for axis, size in zip(reach.axes, reach.sizes, strict=True)
     )
@@ -350,7 +379,7 @@ def look_ahead(reach: Reach, out: Tensor, source: Tensor) -> int | None:
         last = reach.ends.per_unit(out)[0][1]
         jump = span.jump if span else Fraction(length, units)
         return spans.beyond(np.minimum(last.ravel(), length - 1), jump) if last.size in (1, units) else None
-    if not axis or units is None or reach.scrambled or (span and span.anchor is not None):
+    if not axis or units is None or reach.scrambled or _is_on_channels(axis, out) or (span and span.anchor is not None):
         return None
     if span is None:
         if not isinstance(units, int) or not isinstance(length, int):

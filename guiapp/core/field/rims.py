@@ -64,7 +64,8 @@ class AxisReach(NamedTuple):
 
 def copies_from_afar(maps: tuple[AxisMap, ...], is_sequence: bool) -> bool:
     """Whether padding can hold cells from beyond the window. Centred windows mirror only their own."""
-    if not isinstance(border := maps[-1], Border):
+    # Only a circular pad that also crops has another map below its border.
+    if not (isinstance(border := maps[-1], Border) or isinstance(border := maps[0], Border)):
         return False
     if border.mode == "circular":
         return is_sequence
