@@ -130,6 +130,7 @@ def _indexed(graph: Tracer, x: Value, key: Any) -> Value:
     entries = [*map(entry, key if isinstance(key, tuple) else [key])]
     result = shapes.indexed(graph, x, entries)
     if not any(isinstance(each, Value) and each.rank for each in entries):
+        result = copy(result) if result is x and isinstance(x, Node) else result
         graph.aliases.share(x, result)
     elif isinstance(result, Node):
         result = copy(result)

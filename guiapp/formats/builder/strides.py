@@ -49,7 +49,10 @@ def after(graph: Builder, node: Node, inputs: Sequence[Node]) -> Strides | None:
     if kind in ("slice", "dropout"):
         return tuple(strides)
     view = _regrouped(graph, x, node.dims, node.sizes)
-    return CONTIGUOUS if view is None else view
+    if view is None:
+        return CONTIGUOUS
+    # A batch of one sample could have any stride. With more samples, it is the one that it had.
+    return (strides[0], *view[1:]) if x.dims[:1] == node.dims[:1] == (1,) else view
 
 
 def packed(graph: Builder, x: Node, result: Node) -> Strides | None:
@@ -83,7 +86,8 @@ def can_view(graph: Builder, x: Node, shape: Sequence[Size]) -> bool:
         is_possible = _regrouped(graph, x, tuple(dims), tuple(shape), guarded=True) is not None
         # An axis of one cell is in nobody's way, but may be once it has more.
         own = {product(dims[:axis]) for axis, size in enumerate(dims) if size == 1 != shape[axis]}
-        is_outermost = x.rank > 1 and _step(graph, x.strides[0]) == _step(graph, x.strides[1]) * x.dims[1]
+        spans = (_step(graph, each) * size for each, size in zip(x.strides, x.dims, strict=True) if size != 1)
+        is_outermost = next(spans, None) == _step(graph, x.strides[0])
         for axis, size in enumerate(x.dims):
             if not is_possible or (size == 1 and product(x.dims[:axis]) not in own and (axis or not is_outermost)):
                 graph.number(x.sizes[axis])

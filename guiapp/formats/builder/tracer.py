@@ -113,6 +113,8 @@ class Tracer(Builder):
         self.origin, self.tied = Origin(), False
         self.reliable = True
         """False once a layer did not fit or was not followed. The shapes after it are stand-ins."""
+        self._saw_all = True
+        """Whether the pass has gone as it would, which it does after a slice that keeps nothing."""
         self.odd = False
         """Whether the input was taken in an unusual way, such as without a batch axis."""
         self.counted: set[Hashable] = set()
@@ -179,7 +181,7 @@ class Tracer(Builder):
     def mention_unused(self, parameters: Mapping[Hashable, tuple[str, int]]) -> None:
         """Given the name and the count of all of a model's parameters by holder, say which no layer counts."""
         unused = [entry for holder, entry in parameters.items() if holder not in self.counted and entry[1]]
-        if unused and self.reliable and self.nodes:
+        if unused and (self.reliable or self._saw_all) and self.nodes:
             names = [*dict.fromkeys(name for name, _ in unused)]
             listed = ", ".join(names[:6]) + (f" and {len(names) - 6} more" if len(names) > 6 else "")
             count = sum(count for _, count in unused)
@@ -199,8 +201,10 @@ class Tracer(Builder):
             if type(value) is not Node or value.layer.name in self.nodes:
                 return value
         elif self.aliases.is_stale(value):
+            start = len(self.guards)
             with self.inside(Origin(self.origin.path, operator="assignment")):
                 self.aliases.read(value)
+            self.rely_on_guards(start)
         value = self.aliases.read(value)
         return Constant(value.dims, value.dtype) if isinstance(value, Node) and value.name not in self.nodes else value
 
@@ -249,6 +253,7 @@ class Tracer(Builder):
             return self.append("opaque", x, operator=self.operator, raises=error)
 
     def assume(self, node: Node, step: Step, ctx: Context) -> None:
+        self._saw_all = (self.reliable or self._saw_all) and node.type == "slice"
         self.reliable, node.fits = False, not step.error
         dims = _as_intended(node.layer, ctx) if step.error else ctx.tensor.dims
         node.tensor = self._tensor(dims, ctx.tensor.dtype)

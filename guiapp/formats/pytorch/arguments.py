@@ -78,7 +78,9 @@ def with_weights(graph: Tracer, x: Value, weights: Sequence[Value | None], apply
     if not any(isinstance(each, Node) for each in given):
         if isinstance(x, Node) and any(isinstance(w, Constant) and w.weights and w.holder is None for w in given):
             graph.remark_once("computed_weights", "Its weights are computed from parameters in a way that is not kept.")
-        return apply(x, **(graph.counting(*given) if given else {}))
+        result = apply(x, **(graph.counting(*given) if given else {}))
+        is_fixed = any(isinstance(w, Constant) and not (w.weights or w.key) for w in given)
+        return other_values(result, "The values of its fixed weights are not kept.") if is_fixed else result
     dims, reason = apply(Constant(x.sizes, x.dtype)).sizes, "its weights are computed from the data"
     return graph.opaque([x, *given], dims, x.dtype, graph.charge(x, *given), reason=reason, multiplies="yes")
 

@@ -50,8 +50,14 @@ def test_a_view_fails_where_pytorch_refuses_it(line, fails, reader):
 
 
 @readers
-def test_a_view_that_holds_only_for_one_sample_is_not_shown_for_two(reader):
-    case = Case("x[:, :2].view(-1)", [(1, 4, 5, 6), (2, 4, 5, 6)])
+def test_a_write_over_the_only_sample_is_not_taken_for_one_over_all(reader):
+    assert Case("y = x.mean(2); y[-1:] = y.sum(0, True); y", SHAPES[::-1]).worst(reader)[0] == "right"
+
+
+@pytest.mark.parametrize("line", ["x[:, :2].view(-1)", "x[:, None, 1].view(-1, 6)"])
+@readers
+def test_a_view_that_holds_only_for_one_sample_is_not_shown_for_two(line, reader):
+    case = Case(line, [(1, 4, 5, 6), (2, 4, 5, 6)])
     assert [bool(truth.error) for truth in case.truths] == [False, True]
     assert case.worst(reader)[0] == "right"
 
@@ -92,6 +98,9 @@ def test_a_field_through_a_constant_with_zeros_is_a_bound(line, exact, reader):
         "y = F.dropout(x, 0.5, False); y.unsqueeze_(1); y, x",
         "y = x.unsqueeze(-1); torch.cumsum(y, 2, out=x); y, x",
         "x[1:].fill_(1); x",
+        "y = x[:]; x.unsqueeze_(0); y",
+        "y = x.data; y.transpose_(1, 2); x",
+        "self.unused = P(3) -- x[2:].fill_(1); x + 1",
         "x[..., 6:] = x[..., :0].clone(); x",
         "torch.cat([x[1:], x[:1]]).mean(1)",
         "torch.FloatTensor(x.size()).fill_(1) + x",
