@@ -231,3 +231,10 @@ def test_a_strided_convolution_is_suspected_before_a_pool():
     )
     problem = guiapp.analyse(network((1, 4, 16, 16), *layers, layer("sum", "add", inputs=["p", "q"]))).problems[0]
     assert (problem.cause, problem.cause_setting) == ("a", "stride")
+
+
+def test_padding_is_offered_where_a_linear_layer_was_sized_for_it():
+    layers = conv("conv", 5, 8), layer("pool", "max_pool", kernel=2), layer("flat", "flatten")
+    broken = network((1, 3, 32, 32), *layers, layer("fc", "linear", in_features=8 * 16 * 16, out_features=10))
+    cures = [fix.apply(broken) for fix in guiapp.analyse(broken).problems[0].fixes[:2]]
+    assert (2, 2048) in [(cure["conv"].padding, cure["fc"].in_features) for cure in cures]

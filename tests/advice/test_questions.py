@@ -57,7 +57,7 @@ def test_a_fix_for_every_size_leads_and_one_that_breaks_sizes_says_so():
     assert guiapp.fitting_sizes(fixes[0].apply(net), range(8, 300)) == list(range(8, 300))
     breaking = [fix for fix in fixes if not guiapp.fitting_sizes(fix.apply(net), [256])]
     assert breaking
-    assert all("256 × 256 fits now, and would not" in fix.description for fix in breaking)
+    assert all("256 × 256 would stop fitting" in fix.description for fix in breaking)
 
 
 def test_a_name_that_is_a_particle_is_quoted():

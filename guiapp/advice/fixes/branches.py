@@ -82,7 +82,7 @@ def _ranks(analysis: Inference, problem: Problem, step: Step) -> Iterator[Candid
         if few + len(axes) == len(many.dims) > max(axes):
             yield unsqueezing(cost, step, short, axes)
     if few == 2:
-        yield inserting(WORKAROUND, f"Flatten {step.sources[long]}", step, "flatten", long)
+        yield inserting(WORKAROUND, f"Flatten {spoken(step.sources[long])}", step, "flatten", long)
 
 
 def permutation(have: tuple[object, ...], want: tuple[object, ...]) -> list[int] | None:
@@ -173,7 +173,7 @@ def _following(analysis: Inference, problem: Problem, step: Step) -> Iterator[Ca
 
 def _same_padding(cost: float, names: list[str]) -> Candidate:
     edits = tuple(change(name, padding="same") for name in names)
-    return Candidate(cost, f"Give {listed(names, most=3)} padding same", edits)
+    return Candidate(cost, f"Give {spoken(listed(names, most=3))} padding same", edits)
 
 
 def _border_losses(analysis: Inference, problem: Problem, step: Step) -> Iterator[Candidate]:
@@ -210,7 +210,7 @@ def _level_by_level(resizes: list[SizeChange]) -> Iterator[Candidate]:
     if len(targets) > 1:
         unpadded = [resize.step for resize in resizes if resize.scale == 1 and windows_of(resize.step)]
         padding = keeping_size(0, unpadded)
-        words = f"Let {listed([*targets], most=3)} resize to the sizes on the way down"
+        words = f"Let {spoken(listed([*targets], most=3))} resize to the sizes on the way down"
         words += f", and p{padding.description[1:]}" if unpadded else ""
         edits = tuple(change(name, like=like) for name, like in targets.items())
         yield Candidate(SOUND, words, edits + padding.edits)
@@ -232,7 +232,7 @@ def _restoring(problem: Problem, table: list[list[SizeChange]]) -> Iterator[Cand
         what = alike.pop() if len(alike) == 1 else "the output padding that restores each size"
         edits = tuple(change(name, **values) for name, values in changes.items())
         cost = AT_THE_CAUSE if problem.cause in changes else SOUND
-        yield Candidate(cost, f"Give {listed([*changes], most=3)} {what}", edits)
+        yield Candidate(cost, f"Give {spoken(listed([*changes], most=3))} {what}", edits)
 
 
 def _adapters(problem: Problem, step: Step) -> Iterator[Candidate]:
@@ -249,33 +249,33 @@ def _adapters(problem: Problem, step: Step) -> Iterator[Candidate]:
         trim = SYMPTOM + 20 if scaled else WORKAROUND
         spreads = any(resize.step in branches.paths[side] for resize in problem.facts.get("resizes", ())[:1])
         crops = tuple(insert_before(step, "crop", i, like=target) for i in odd)
-        yield Candidate(trim, f"Crop {who} to {size}", crops, strategy=Strategy.CROP, spreads=spreads)
+        yield Candidate(trim, f"Crop {spoken(who)} to {size}", crops, strategy=Strategy.CROP, spreads=spreads)
         sizes, have = numbers(tensor.spatial_dims), numbers(step.inputs[pair[1 - side]].spatial_dims)
         grows = not sizes or not have or sizes > have
         resizes = tuple(insert_before(step, "upsample", i, name="resize", like=target, mode="linear") for i in odd)
         concat = isinstance(step.layer, Concat)
         cost = (SOUND if scaled and concat else WORKAROUND + 1) if grows else SYMPTOM + 1
         strategy = Strategy.ENLARGE if grows else Strategy.SHRINK
-        yield Candidate(cost, f"Resize {who} to {size}", resizes, strategy=strategy, spreads=spreads)
+        yield Candidate(cost, f"Resize {spoken(who)} to {size}", resizes, strategy=strategy, spreads=spreads)
         if not sizes or not have or len(odd) > 1:
             continue
         gaps = {axis: new - old for axis, new, old in zip(tensor.spatial, sizes, have, strict=True)}
         if min(gaps.values()) >= 0:
             pads = [(gap // 2, gap - gap // 2) for gap in (gaps.get(axis, 0) for axis in range(len(tensor.dims)))]
             padding = insert_before(step, "pad", odd[0], pads=pads)
-            yield Candidate(trim + 2, f"Pad {who} to {size}", (padding,), strategy=Strategy.PAD)
+            yield Candidate(trim + 2, f"Pad {spoken(who)} to {size}", (padding,), strategy=Strategy.PAD)
         elif scaled:
             strides = [-(-old // new) for new, old in zip(sizes, have, strict=True)]
             stride, count = collapsed(strides), step.inputs[odd[0] if concat else index].dims[channel_axis(tensor)]
             shortcut = len(branches.paths[1 - side]) <= len(branches.paths[side])
             cost = AT_THE_CAUSE if shortcut and not concat else WORKAROUND
             shown = stride if isinstance(stride, int) else show_shape(strides)
-            words = f"Project {who} with a {_pointwise(step)} convolution of stride {shown}"
+            words = f"Project {spoken(who)} with a {_pointwise(step)} convolution of stride {shown}"
             yield inserting(
                 cost, words, step, "conv", odd[0], name="project", kernel=1, stride=stride, out_channels=count
             )
             pool = {"name": "pool", "kernel": stride, "ceil_mode": True}
-            yield inserting(SOUND + 1, f"Pool {who} to {size}", step, "avg_pool", odd[0], **pool)
+            yield inserting(SOUND + 1, f"Pool {spoken(who)} to {size}", step, "avg_pool", odd[0], **pool)
 
 
 def _pointwise(step: Step) -> str:
@@ -297,5 +297,5 @@ def _channels(analysis: Inference, problem: Problem, step: Step) -> Candidates:
         if tensor.spatial:
             yield projecting(cost, step, index, count, f" with a {_pointwise(step)} convolution")
         else:
-            words = f"Project {name} to {plural(count, 'feature')}"
+            words = f"Project {spoken(name)} to {plural(count, 'feature')}"
             yield inserting(cost, words, step, "linear", index, name="project", out_features=count)

@@ -29,8 +29,9 @@ Candidates: TypeAlias = Iterator[Candidate | None]
 
 
 def spoken(name: str) -> str:
-    """A layer's name after a verb, with which a word such as "up" would make another verb."""
-    return f"“{name}”" if name in _PARTICLES else name
+    """A layer's name, or a list of them, after a verb, with which a word such as "up" would make another verb."""
+    first = name.split(" ")[0].rstrip(",")
+    return f"“{first}”{name[len(first) :]}" if first in _PARTICLES else name
 
 
 def change(name: str, /, **values: Any) -> Edit:

@@ -1,6 +1,6 @@
 """Candidates for an input that is not what a layer `requires`."""
 
-from guiapp.advice.fixes.candidates import Candidate, Candidates, change
+from guiapp.advice.fixes.candidates import Candidate, Candidates, change, spoken
 from guiapp.advice.fixes.costs import AT_THE_CAUSE, SOUND
 from guiapp.advice.fixes.inserts import permuting
 from guiapp.advice.fixes.layers import for_axes
@@ -21,7 +21,7 @@ def for_requirement(analysis: Inference, problem: Problem, step: Step) -> Candid
     rank, unmet = len(tensor.dims), problem.facts.get("unmet")
     if not unmet:
         if isinstance(layer, BatchNorm | GroupNorm):
-            words = f"Make {layer.name} a {max(rank - 2, 1)}D norm"
+            words = f"Make {spoken(layer.name)} a {max(rank - 2, 1)}D norm"
             yield Candidate(AT_THE_CAUSE + 1, words, (change(layer.name, requires=(None,) * rank),))
         yield from for_axes(analysis, problem, step)
         return
@@ -38,7 +38,9 @@ def for_requirement(analysis: Inference, problem: Problem, step: Step) -> Candid
         values = {"requires": tuple(given.get(axis, size) for axis, size in enumerate(pattern, -len(pattern)))}
         # An opaque layer's count of parameters was worked out for the size that it asked for.
         edit = change(layer.name, **values, **{"params": None} if isinstance(layer, Opaque) else {})
-        words = f"Make {layer.name} for {show_shape([*given.values()])} in place of {show_shape([*unmet.values()])}"
+        words = (
+            f"Make {spoken(layer.name)} for {show_shape([*given.values()])} in place of {show_shape([*unmet.values()])}"
+        )
         yield Candidate(AT_THE_CAUSE, words, (edit,), changes_count=True)
     if list(unmet) == [channel_axis(tensor)] and isinstance(problem.facts["wanted"], int):
         yield from with_channels(SOUND, analysis, source, problem.facts["wanted"])

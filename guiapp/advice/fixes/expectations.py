@@ -36,7 +36,7 @@ def for_expectation(analysis: Inference, problem: Problem, step: Step) -> Candid
     fitting = without_expectation(analysis, step)
     if facts.get("unflattened"):
         dense = fitting.steps[problem.cause]
-        words = f"Flatten {dense.sources[0]} before {problem.cause}"
+        words = f"Flatten {spoken(dense.sources[0])} before {problem.cause}"
         yield inserting(AT_THE_CAUSE - 1, words, dense, "flatten")._replace(changes_count=True)
     if not unmet:
         yield from _other_rank(step, tensor, facts.get("rank"))
@@ -74,10 +74,10 @@ def _other_rank(step: Step, tensor: Tensor, rank: int | None) -> Iterator[Candid
     ones = [axis for axis in range(1, len(dims)) if dims[axis] == 1][::-1][: max(len(dims) - rank, 0)]
     if ones:
         kept = show_shape([size for axis, size in enumerate(dims) if axis not in ones])
-        yield _appending(AT_THE_CAUSE, f"Squeeze {name} to {kept}", step, "squeeze", axes=sorted(ones))
+        yield _appending(AT_THE_CAUSE, f"Squeeze {spoken(name)} to {kept}", step, "squeeze", axes=sorted(ones))
     if rank == 2 < len(dims):
-        yield _appending(SOUND, f"Pool {name} to one value a channel", step, "global_pool", keep_axes=False)
-        yield _appending(SOUND + 1, f"Flatten {name}", step, "flatten")
+        yield _appending(SOUND, f"Pool {spoken(name)} to one value a channel", step, "global_pool", keep_axes=False)
+        yield _appending(SOUND + 1, f"Flatten {spoken(name)}", step, "flatten")
     for axis in dict.fromkeys((len(dims), 1)) if rank == len(dims) + 1 else ():
         grown = show_shape([*dims[:axis], 1, *dims[axis:]])
         yield _appending(SOUND, f"Unsqueeze {name} to {grown}", step, "unsqueeze", axes=[axis])
@@ -85,13 +85,13 @@ def _other_rank(step: Step, tensor: Tensor, rank: int | None) -> Iterator[Candid
 
 def _matching(step: Step, tensor: Tensor, target: dict[str, Any], sizes: Any) -> Iterator[Candidate]:
     name, size = step.layer.name, show_shape(sizes)
-    words = f"Resize {name} to {size}"
+    words = f"Resize {spoken(name)} to {size}"
     resize = _appending(WORKAROUND + 1, words, step, "upsample", name="resize", mode="linear", **target)
     yield resize._replace(strategy=Strategy.ENLARGE)
     have, want = numbers(tensor.spatial_dims), numbers(sizes)
     # Cropping away much of the map would compare cells that have nothing to do with each other.
     if have and want and all(new <= old < 1.25 * new for old, new in zip(have, want, strict=True)):
-        yield _appending(WORKAROUND, f"Crop {name} to {size}", step, "crop", **target)
+        yield _appending(WORKAROUND, f"Crop {spoken(name)} to {size}", step, "crop", **target)
 
 
 def _other_map(
@@ -106,7 +106,7 @@ def _other_map(
     if unpadded := [resize.step for resize in resizes if resize.scale == 1 and windows_of(resize.step)]:
         yield keeping_size(AT_THE_CAUSE, unpadded)
     if prod(wanted) == 1 or (min(wanted) == 1 and len(wanted) > 1):
-        words = f"Pool {step.layer.name} to {show_shape(wanted)}"
+        words = f"Pool {spoken(step.layer.name)} to {show_shape(wanted)}"
         yield _appending(WORKAROUND, words, step, "adaptive_pool", name="pool", output_size=collapsed(wanted))
     else:
         for candidate in _matching(step, tensor, {"output_size": collapsed(wanted)}, wanted):

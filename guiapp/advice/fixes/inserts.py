@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from guiapp.advice.fixes.candidates import Candidate
+from guiapp.advice.fixes.candidates import Candidate, spoken
 from guiapp.core.edits import Edit, InsertBefore
 from guiapp.core.layers import LAYER_TYPES
 from guiapp.core.notation import plural, show_shape
@@ -37,5 +37,5 @@ def unsqueezing(cost: float, reader: Step, index: int, axes: Sequence[int]) -> C
 
 
 def projecting(cost: float, reader: Step, index: int, count: int, remark: str = "") -> Candidate:
-    words = f"Project {reader.sources[index]} to {plural(count, 'channel')}{remark}"
+    words = f"Project {spoken(reader.sources[index])} to {plural(count, 'channel')}{remark}"
     return inserting(cost, words, reader, "conv", index, name="project", kernel=1, out_channels=count)

@@ -13,7 +13,7 @@ from guiapp.advice.problem import Problem
 from guiapp.advice.search.solve import collapsed
 from guiapp.advice.search.sweep import input_tensor
 from guiapp.advice.search.trials import analysed
-from guiapp.advice.walk import channel_axis, is_unflattened, numbers, output, windows_of
+from guiapp.advice.walk import channel_axis, is_unflattened, lineage, numbers, output, windows_of
 from guiapp.core.edits import ChangeType, InsertAfter, RemoveLayer
 from guiapp.core.inference import Inference
 from guiapp.core.layers.borders import Pad
@@ -106,13 +106,13 @@ def _features(analysis: Inference, problem: Problem, step: Step) -> Candidates:
         yield setting(SOUND, problem.cause, out_features=problem.facts.get("wanted"))
         return
     if len(tensor.dims) > 2 and product(tensor.dims[1:]) == expected:
-        yield inserting(0, f"Flatten {source} first", step, "flatten")
+        yield inserting(0, f"Flatten {spoken(source)} first", step, "flatten")
     elif tensor.spatial and tensor.dims[channel_axis(tensor)] == expected:
-        yield inserting(0, f"Pool {source} to one value a channel first", step, "global_pool", keep_axes=False)
+        yield inserting(0, f"Pool {spoken(source)} to one value a channel first", step, "global_pool", keep_axes=False)
         yield permuting(1, step, 0, (0, *tensor.spatial, 1), " first")
     elif is_unflattened(step) and isinstance(count := product(tensor.dims[1:]), int):
         edits = insert_before(step, "flatten"), change(name, in_features=count)
-        yield Candidate(0, f"Flatten {source} first, and give {spoken(name)} in_features {count}", edits)
+        yield Candidate(0, f"Flatten {spoken(source)} first, and give {spoken(name)} in_features {count}", edits)
     if problem.facts.get("unbatched"):
         return
     if isinstance(tensor.dims[-1], int):
@@ -126,6 +126,15 @@ def _features(analysis: Inference, problem: Problem, step: Step) -> Candidates:
         if problem.cause_setting == "shape":
             yield from for_rows(analysis, cause)
             return
+        sliding = [above for above in lineage(analysis, problem.cause) if not above.layer.transposed]
+        unpadded = [
+            above
+            for above in reversed(sliding)
+            if {resolved.window.stride for resolved in windows_of(above)} == {1}
+            and above.inputs[0].spatial_dims != output(above).spatial_dims
+        ]
+        if unpadded:
+            yield keeping_size(SOUND - 0.5, unpadded)
         yield from other_inputs(SOUND, analysis, name)
         channels, cells = grid.dims[channel_axis(grid)], product(grid.spatial_dims)
         if isinstance(cells, int) and expected % cells == 0:
@@ -182,14 +191,16 @@ def _cropped_away(analysis: Inference, problem: Problem, step: Step) -> Candidat
     elif isinstance(layer, Pad):
         pads = [[end if isinstance(end, int) and end > 0 else 0 for end in pad] for pad in layer.pads]
         kept = [pads[index] if index == axis else old for index, old in enumerate(layer.pads)]
-        yield Candidate(WORKAROUND, f"Let {layer.name} crop nothing on axis {axis}", (change(layer.name, pads=kept),))
-        yield Candidate(SYMPTOM, f"Let {layer.name} crop nothing", (change(layer.name, pads=pads),))
+        yield Candidate(
+            WORKAROUND, f"Let {spoken(layer.name)} crop nothing on axis {axis}", (change(layer.name, pads=kept),)
+        )
+        yield Candidate(SYMPTOM, f"Let {spoken(layer.name)} crop nothing", (change(layer.name, pads=pads),))
     elif layer.type == "slice":
         yield setting(SYMPTOM, layer.name, start=0)
         yield setting(SYMPTOM, layer.name, stop=None)
     elif layer.type == "crop" and step.ctx:
         target: dict[str, Any] = {key: getattr(layer, key) for key in layer.alternatives}
-        words = f"Resize {step.sources[0]} up to that size first"
+        words = f"Resize {spoken(step.sources[0])} up to that size first"
         yield inserting(WORKAROUND, words, step, "upsample", name="resize", mode="linear", **target)
     yield from _more_room(analysis, problem, step)
 
@@ -205,8 +216,8 @@ def _size_indivisible(analysis: Inference, problem: Problem, step: Step) -> Cand
             yield from solved(AT_THE_CAUSE, resize.step, kept or up, ("padding", "ceil_mode", "output_padding"))
         growth = dict(zip(step.ctx.spatial, (new - old for new, old in zip(up, sizes, strict=True)), strict=True))
         pads = [(0, growth.get(axis, 0)) for axis in range(len(step.inputs[0].dims))]
-        yield inserting(WORKAROUND, f"Pad {source} to {show_shape(up)}", step, "pad", pads=pads)
-        yield inserting(WORKAROUND + 1, f"Crop {source} to {show_shape(down)}", step, "crop", output_size=down)
+        yield inserting(WORKAROUND, f"Pad {spoken(source)} to {show_shape(up)}", step, "pad", pads=pads)
+        yield inserting(WORKAROUND + 1, f"Crop {spoken(source)} to {show_shape(down)}", step, "crop", output_size=down)
 
 
 def keeping_batch(step: Step) -> int | str:
@@ -269,7 +280,7 @@ def for_axes(analysis: Inference, problem: Problem, step: Step) -> Candidates:
         count = len(kernel) if isinstance(kernel := getattr(layer, "kernel", 0), tuple) else 2
         if rank == 2 and step.ctx:
             axes = tuple(range(1, count + 1) if step.ctx.channels_last else range(2, count + 2))
-            words = f"Give {source} {plural(count, 'spatial axis', 'spatial axes')} of size 1"
+            words = f"Give {spoken(source)} {plural(count, 'spatial axis', 'spatial axes')} of size 1"
             yield inserting(WORKAROUND, words, step, "unsqueeze", axes=axes)
             if count == 1:
                 words = f"Read the {dims[1]} values of {source} as steps with one channel"
@@ -281,7 +292,9 @@ def for_axes(analysis: Inference, problem: Problem, step: Step) -> Candidates:
         yield setting(SOUND, layer.name, order=(0, *range(2, rank), 1)[:rank])
     elif problem.setting == "pads":
         pads = [*[(0, 0)] * rank, *getattr(layer, "pads", ())][-rank:]
-        yield Candidate(SOUND, f"Give {layer.name} one pair of pads for each axis", (change(layer.name, pads=pads),))
+        yield Candidate(
+            SOUND, f"Give {spoken(layer.name)} one pair of pads for each axis", (change(layer.name, pads=pads),)
+        )
     elif problem.code == "axis_count":
         per_axis = ("kernel", "stride", "dilation", "padding", "output_padding", "output_size", "scale")
         values = {
@@ -330,7 +343,7 @@ def _second_input(analysis: Inference, problem: Problem, step: Step) -> Candidat
     alike = [layer.name for layer in above if analysis.steps[layer.name].tensor == step.inputs[0]]
     for rank, name in enumerate([name for name in reversed(alike) if name != step.sources[0]][:3]):
         edit = change(problem.layer, inputs=[name, *step.sources])
-        yield Candidate(SOUND + rank, f"Let {problem.layer} read {name} too", (edit,))
+        yield Candidate(SOUND + rank, f"Let {spoken(problem.layer)} read {name} too", (edit,))
 
 
 def _other_size(analysis: Inference, problem: Problem, step: Step) -> Candidates:

@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 from guiapp.advice.causes.errors import explained
 from guiapp.advice.findings import every_problem
 from guiapp.advice.fixes.branches import for_branches, for_this_merge
-from guiapp.advice.fixes.candidates import Candidate, Candidates, Strategy, change, setting
+from guiapp.advice.fixes.candidates import Candidate, Candidates, Strategy, change, setting, spoken
 from guiapp.advice.fixes.costs import (
     BREAKS_SIZES,
     EVERY_SIZE,
@@ -148,7 +148,7 @@ def _candidates(analysis: Inference, problem: Problem) -> Candidates:
         if spec and spec.tier != "hidden" and getattr(step.layer, spec.name) != spec.starter:
             cost = LAST_RESORT if problem.code in _CANDIDATES else SYMPTOM
             yield setting(cost, problem.layer, **{spec.name: spec.starter})
-        yield Candidate(LAST_RESORT + 1, f"Switch {problem.layer} off", (change(problem.layer, enabled=False),))
+        yield Candidate(LAST_RESORT + 1, f"Switch {spoken(problem.layer)} off", (change(problem.layer, enabled=False),))
 
 
 def _repeated(first: _Passed, model: Candidate) -> Pausable[_Passed | None]:

@@ -30,7 +30,7 @@ class OtherSizes(NamedTuple):
     @property
     def remark(self) -> str:
         if self.broken:
-            return f" ({show_shape(self.broken)} fits now, and would not)"
+            return f" (but an input of {show_shape(self.broken)} would stop fitting)"
         return f" (fits the next {_NEIGHBOURS} input sizes too)" * self.everywhere
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from guiapp.advice.fixes.branches import for_branches
-from guiapp.advice.fixes.candidates import Candidate, Candidates, change, setting
+from guiapp.advice.fixes.candidates import Candidate, Candidates, change, setting, spoken
 from guiapp.advice.fixes.costs import AT_THE_CAUSE, SOUND, SYMPTOM, WORKAROUND
 from guiapp.advice.fixes.inserts import insert_before
 from guiapp.advice.fixes.layers import LAYER_CANDIDATES
@@ -35,10 +35,10 @@ def for_runtime(analysis: Inference, problem: Problem, step: Step) -> Candidates
             yield None
             yield from solved(WORKAROUND, step, wanted, count=2)
     if layer.type == "binary_conv":
-        yield Candidate(SOUND, f"Make {name} an ordinary convolution", (ChangeType(step.layer.name, "conv"),))
+        yield Candidate(SOUND, f"Make {spoken(name)} an ordinary convolution", (ChangeType(step.layer.name, "conv"),))
     elif layer.depthwise and isinstance(count := step.ctx.channels, int):
         grouped = ChangeType(name, "conv", {"groups": count, "out_channels": count * getattr(layer, "multiplier", 1)})
-        yield Candidate(SOUND, f"Make {name} a grouped convolution", (grouped,))
+        yield Candidate(SOUND, f"Make {spoken(name)} a grouped convolution", (grouped,))
     elif layer.type == "prelu":
         yield from LAYER_CANDIDATES["slope_mismatch"](analysis, problem, step)
     elif isinstance(layer, Pad) and textbook.tensor:
@@ -76,7 +76,7 @@ def _explicit_borders(textbook: Step) -> Iterator[Candidate]:
     unpadded = {"padding": 0, "ceil_mode": False, "output_padding": 0, "output_size": None, "padding_mode": "zeros"}
     plain = change(layer.name, **{key: value for key, value in unpadded.items() if key in layer.settings})
     if textbook.layer.transposed:
-        words = f"Leave {layer.name} unpadded and trim it to {show_shape(tensor.spatial_dims)} afterwards"
+        words = f"Leave {spoken(layer.name)} unpadded and trim it to {show_shape(tensor.spatial_dims)} afterwards"
         yield Candidate(
             AT_THE_CAUSE + 1, words, (plain, InsertAfter(layer.name, "pad", {"name": "trim", "pads": pads}))
         )
@@ -115,6 +115,8 @@ def _pad_without_crops(step: Step, layer: Pad) -> Iterator[Candidate]:
         slices = _slices_after(layer.name, [tuple(min(end, 0) for end in pad) for pad in pads])
         yield Candidate(AT_THE_CAUSE, f"Crop with slices after {layer.name} instead", (grown, *slices))
         zeros = change(layer.name, mode="zeros")
-        yield Candidate(WORKAROUND, f"Pad {layer.name} with zeros and crop with slices", (grown, zeros, *slices))
+        yield Candidate(
+            WORKAROUND, f"Pad {spoken(layer.name)} with zeros and crop with slices", (grown, zeros, *slices)
+        )
     for cost, mode in enumerate(("replicate", "reflect", "zeros"), SOUND):
         yield setting(cost, layer.name, mode=mode)

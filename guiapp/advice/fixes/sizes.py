@@ -78,7 +78,7 @@ def keeping_size(cost: float, steps: Sequence[Step]) -> Candidate:
         padding = collapsed([span // 2 for span in spans]) if all(span % 2 for span in spans) else "same"
         changes.append(change(step.layer.name, padding=padding))
     who = listed([step.layer.name for step in steps], most=3)
-    return Candidate(cost, f"Pad {who} to keep the size", tuple(changes), strategy=Strategy.KEEP_SIZE)
+    return Candidate(cost, f"Pad {spoken(who)} to keep the size", tuple(changes), strategy=Strategy.KEEP_SIZE)
 
 
 def with_channels(cost: float, analysis: Inference, name: str, count: int) -> Candidates:
@@ -92,7 +92,7 @@ def with_channels(cost: float, analysis: Inference, name: str, count: int) -> Ca
     elif layer.is_input:
         shape = [count if index == axis else size for index, size in enumerate(getattr(layer, "shape", ()))]
         yield Candidate(
-            cost, f"Give {layer.name} {plural(count, 'channel')}", (change(layer.name, shape=tuple(shape)),)
+            cost, f"Give {spoken(layer.name)} {plural(count, 'channel')}", (change(layer.name, shape=tuple(shape)),)
         )
     elif layer.type == "pixel_shuffle":
         block = getattr(layer, "factor", 1) ** len(tensor.spatial)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from guiapp.advice.fixes.branches import permutation
-from guiapp.advice.fixes.candidates import Candidate, Candidates, change, recount, setting
+from guiapp.advice.fixes.candidates import Candidate, Candidates, change, recount, setting, spoken
 from guiapp.advice.fixes.costs import AT_THE_CAUSE, SOUND, WORKAROUND
 from guiapp.advice.fixes.inserts import insert_before, permuting, projecting, unsqueezing
 from guiapp.advice.fixes.layers import for_misread_axes, for_rows, keeping_batch
@@ -49,7 +49,7 @@ def _gridding(analysis: Inference, problem: Problem, step: Step) -> Candidates:
             dilations = [rate if window.dilation > 1 else 1 for window in windows]
             edits.append(change(each.layer.name, **_reshaped_window(each, [w.kernel for w in windows], dilations)))
         noun = "dilations" if rates[1:] else "dilation"
-        words = f"Give {listed(problem.paths[0], most=3)} {noun} {listed(rates, most=6)}"
+        words = f"Give {spoken(listed(problem.paths[0], most=3))} {noun} {listed(rates, most=6)}"
         yield Candidate(AT_THE_CAUSE + rank, words, tuple(edits))
 
 
@@ -111,7 +111,7 @@ def _batch(analysis: Inference, problem: Problem, step: Step) -> Candidates:
 def _scrambles(analysis: Inference, problem: Problem, step: Step) -> Candidates:
     if order := permutation(step.inputs[0].dims, output(step).dims):
         edit = ChangeType(problem.layer, "permute", {"order": order})
-        yield Candidate(AT_THE_CAUSE, f"Make {problem.layer} a permute by {order}", (edit,))
+        yield Candidate(AT_THE_CAUSE, f"Make {spoken(problem.layer)} a permute by {order}", (edit,))
 
 
 def _centred(step: Step) -> Iterator[dict[str, Any]]:
@@ -174,7 +174,7 @@ def _causal(analysis: Inference, problem: Problem, step: Step) -> Candidates:
     names = problem.facts["padded"]
     if names:
         edits = [change(name, padding="causal") for name in names]
-        cures.insert(0, Candidate(0, f"Give {listed(names, most=3)} padding causal", tuple(edits)))
+        cures.insert(0, Candidate(0, f"Give {spoken(listed(names, most=3))} padding causal", tuple(edits)))
     if cures:
         words = listed([cures[0].description, *(c.description[0].lower() + c.description[1:] for c in cures[1:])])
         yield Candidate(AT_THE_CAUSE, words, tuple(edit for cure in cures for edit in cure.edits))
@@ -185,7 +185,7 @@ def _causal(analysis: Inference, problem: Problem, step: Step) -> Candidates:
         before = windows_of(each)[0].window.span - 1
         pads = [(before * (axis in output(each).spatial), 0) for axis in range(3)]
         edits += [change(each.layer.name, padding=0), insert_before(each, "pad", pads=pads)]
-    yield Candidate(SOUND, f"Pad {listed(names, most=3)} with Pad layers, on the left only", tuple(edits))
+    yield Candidate(SOUND, f"Pad {spoken(listed(names, most=3))} with Pad layers, on the left only", tuple(edits))
 
 
 def _same_cells(analysis: Inference, problem: Problem, step: Step) -> Candidates:
