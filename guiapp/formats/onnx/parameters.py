@@ -8,7 +8,6 @@ from typing import Any
 import onnx
 
 from guiapp.formats.builder.graphs.operators import GraphReader
-from guiapp.formats.builder.graphs.sharing import is_uniform
 from guiapp.formats.builder.values import Constant, Value
 from guiapp.formats.onnx.tensors import port_of, text_of
 
@@ -51,13 +50,13 @@ def sort_out(stored: Mapping[str, Constant], infos: Mapping[str, Any], listed: l
             const.weights = {object(): 1}
 
 
-def merged_parameter(graph: GraphReader, attributes: Any, x: Value) -> Value:
+def merged_parameter(names_modules: bool, graph: GraphReader, attributes: Any, x: Value) -> Value:
     """PyTorch's older exporter stores equal tensors once, and makes each of the others with an Identity."""
     if not isinstance(x, Constant):
         return x
-    # It makes a copy of a parameter for each use that needs another layout. Those have no names of the model's.
-    name = graph.op.outputs[0].names[0] if graph.op.outputs[0].names else ""
-    if name.startswith("onnx::PRelu") or (name.startswith("onnx::MatMul") and not is_uniform(x)):
+    if names_modules and str(graph.op.outputs[0].key).startswith("onnx::"):
+        # Under a name of its own making, it may also be a copy of one parameter for a second use.
+        graph.ledger.copied.update(x.weights)
         return x
     return replace(x, weights={object(): count for count in x.weights.values()})
 

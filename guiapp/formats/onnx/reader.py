@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import zip_longest
 from operator import ne
 from pathlib import Path
@@ -69,7 +69,8 @@ class _OnnxGraph(GraphReader):
         rules = RULES | {"If": _OnnxGraph._branch}
         self._by_pytorch = model.producer_name == "pytorch"
         if self._by_pytorch:
-            rules["Identity"] = parameters.merged_parameter
+            names_modules = any(text_of(node.name).startswith("/") for node in model.graph.node[-20:])
+            rules["Identity"] = partial(parameters.merged_parameter, names_modules)
         self._spells_sizes_out = self._by_pytorch and any(
             entry.key.startswith("pkg.torch")
             for part in (model.graph, *model.graph.node[:20])
@@ -79,9 +80,12 @@ class _OnnxGraph(GraphReader):
         for function in model.functions:
             rules.setdefault(_operator(function.domain, function.name, function.overload), _call_of(function))
         super().__init__("onnxruntime", "channels_first", rules, progress)
-        self._ledger.merges = bool(parameters.MERGING.search(model.producer_name))
+        self.ledger.merges = bool(parameters.MERGING.search(model.producer_name))
+        self.ledger.numbers_calls = self._by_pytorch
         self._listed = parameters.listed_parameters(model.graph)
-        self._ledger.modules = None if self._listed is None else {path.rpartition(".")[0] for path in self._listed}
+        self.ledger.modules = (
+            None if self._listed is None else Counter(path.rpartition(".")[0] for path in self._listed)
+        )
         self._functions = rules.keys() - RULES.keys()
         self.indirect = ("CastLike", *self._functions)
 

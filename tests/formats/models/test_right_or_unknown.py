@@ -110,6 +110,12 @@ def test_an_untrained_vector_that_an_exporter_merged_counts_for_each_module(open
     assert (totals.params, totals.complete) == (params, complete)
 
 
+def test_layers_that_keras_numbered_are_not_calls_of_one(tmp_path):
+    ir = Ir([1, 4]).add("slopes", "Identity", ones(4)).add("act/a", "PReLU", "x", "slopes")
+    path = ir.add("act_1/y", "PReLU", "act/a", "slopes").save(tmp_path)
+    assert guiapp.analyse(guiapp.load(path)).totals.params == 8
+
+
 def test_recurrent_layers_may_share_one_of_their_matrices(opened):
     nodes = node("RNN", "x w r", "a"), node("RNN", "x v r", "b"), node("Add", "a b", "y")
     network = opened([3, 1, 2], *nodes, w=trained(1, 4, 2), v=trained(1, 4, 2), r=trained(1, 4, 4))
@@ -145,10 +151,11 @@ def test_the_fixed_ones_of_a_norm_without_a_scale_do_not_count(opened):
     assert (guiapp.analyse(network).totals.params, network.layers[-1].only) == (40, "shift")
 
 
-@pytest.mark.parametrize(("weights", "params"), [(trained(4, 4), 16), (ones(4, 4) * 0, 32)])
-def test_copies_of_a_trained_matrix_count_once(opened, weights, params):
-    nodes = node("Identity", "w", "onnx::MatMul_2"), node("MatMul", "x w", "a"), node("MatMul", "a onnx::MatMul_2", "y")
-    assert guiapp.analyse(opened([1, 4], *nodes, newer_exporter=True, w=weights)).totals.params == params
+@pytest.mark.parametrize(("first", "second", "params"), [("fc", "fc_1", 16), ("layers.0", "layers.1", 32)])
+def test_a_copied_matrix_counts_once_for_each_module(opened, first, second, params):
+    nodes = [node("Identity", "w", "onnx::MatMul_2"), node("MatMul", "x w", "a", name=f"/{first}/MatMul")]
+    nodes.append(node("MatMul", "a onnx::MatMul_2", "y", name=f"/{second}/MatMul"))
+    assert guiapp.analyse(opened([1, 4], *nodes, newer_exporter=True, w=trained(4, 4))).totals.params == params
 
 
 def test_the_scales_of_quantised_weights_are_not_parameters(tmp_path):

@@ -82,7 +82,7 @@ class GraphReader(Builder):
         self.op = Op("", (), ())
         """The operator being followed."""
         self._progress = progress
-        self._ledger = Ledger()
+        self.ledger = Ledger()
         self._masks = Masks(layout == "channels_last")
         self._guarded: dict[str, int] = {}
         """By layer, the number of guards that there were when it was made."""
@@ -120,11 +120,11 @@ class GraphReader(Builder):
         return [pooled, self.changes_values(self.add("cast", pooled, dtype=dtype), "It gives the places of maxima.")]
 
     def charge(self, *values: Value | None) -> int | None:
-        count = self._ledger.charge(values, self.op.scope)
+        count = self.ledger.charge(values, self.op.scope)
         return count if count <= MAX_SETTING else None
 
     def counting(self, weights: Value, *more: Value | None) -> dict[str, Any]:
-        return self._ledger.counting(weights, more, self.op.scope)
+        return self.ledger.counting(weights, more, self.op.scope)
 
     def ignored(self, op: Op) -> Collection[str]:
         """The attributes that may matter, and that the op's rule did not ask for."""
@@ -165,7 +165,7 @@ class GraphReader(Builder):
         results: Sequence[Value | None] = ()
         reason = None
         if rule := self.rules.get(op.operator):
-            counted, guards = len(self._ledger), len(self.guards)
+            counted, guards = len(self.ledger), len(self.guards)
             try:
                 result = rule(self, op.options, *inputs)
                 made = (result,) if isinstance(result, Value) else result
@@ -182,8 +182,8 @@ class GraphReader(Builder):
             except MALFORMED:
                 reason = "its inputs or attributes are not as its specification has them"
             if not results:
-                self._ledger.forget_after(counted)
-                self._ledger.guessed.clear()
+                self.ledger.forget_after(counted)
+                self.ledger.guessed.clear()
                 del self.guards[guards:]
         ports = op.outputs
         if len(results) < len(ports):
@@ -196,9 +196,9 @@ class GraphReader(Builder):
                 value.note_stored(port.shape)
             elif isinstance(value, Constant) and value.data is None and value.fill is None:
                 self._masks.note(op.operator, inputs, value)
-        if (guessed := self._ledger.guessed) and (last := next(reversed(self.nodes.values()), None)):
+        if (guessed := self.ledger.guessed) and (last := next(reversed(self.nodes.values()), None)):
             message = (
-                f"Another operator also uses {quoted(guessed[0])}, which is not trained. The file does not say whether "
+                f"Another operator also uses {quoted(guessed[0])}. The file does not say whether "
                 "that is one parameter or several equal ones. It is counted again here, so the total may be too high."
             )
             last.layer = last.layer.remarked("not_followed", message)

@@ -1,10 +1,11 @@
 """Counting a file's weights once, however many operators use them.
 
-Most exporters also store equal constants once, and the vectors of an untrained model are equal by the hundred. In their
-files, a vector with one value throughout counts once for each module that uses it.
+Most exporters also store equal constants once, and the tensors of an untrained model are equal by the hundred. In their
+files, such a tensor counts once for each module that uses it.
 """
 
 import re
+from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from itertools import accumulate
 from math import prod
@@ -14,16 +15,22 @@ from guiapp.formats.builder.values import NARROW, Constant, Stored, Value
 
 # Those of a single bias, scale or slope. A longer vector is untrained at any value that it has throughout.
 _INITIAL_VALUES = (0, 1, 0.25)
+# PyTorch's newer exporter stores any equal tensors once, up to this many cells.
+_MOST_MERGED = 1024
 
 
 class Ledger:
     def __init__(self) -> None:
         self.merges = True
         """Whether the file's writer stores equal constants once."""
-        self.modules: set[str] | None = None
-        """The paths of the modules that have parameters, if the file lists them."""
+        self.numbers_calls = False
+        """Whether the later calls of a module `act` are named `act_1` and so on."""
+        self.copied: set[Hashable] = set()
+        """The holders of which the file marks equal copies, without saying whose they are."""
+        self.modules: Counter[str] | None = None
+        """The number of parameters in each module, if the file lists them."""
         self.guessed: list[str] = []
-        """The vectors that were counted again without a module's name to go by."""
+        """The tensors that were counted again, though they may be shared."""
         self._counted: dict[Hashable, tuple[str, ...]] = {}
         """By holder, the module that used it first; then each pair of a holder and a later module."""
         self._parts: dict[Hashable, dict[Constant, int]] = {}
@@ -36,51 +43,63 @@ class Ledger:
         while len(self._counted) > length:
             self._counted.popitem()
 
-    def _is_new(self, holder: Hashable, const: Constant, scope: Sequence[str], may_be_merged: bool = True) -> bool:
+    def _is_new(self, holder: Hashable, const: Constant, scope: Sequence[str], role: str) -> bool:
+        """`role` is "weights", "tied" or "own" for a vector beside shared or new weights, or "" for an operand."""
         module = tuple(scope)
         if const.is_fixed:
             return False
         if holder not in self._counted:
             self._counted[holder] = module
             return True
-        if not (may_be_merged and self.merges and _is_untrained(holder, const)):
+        if role == "tied" or not self.merges:
             return False
-        if not module:
-            self.guessed.append(const.name)
+        is_small = self.modules is not None and const.params <= _MOST_MERGED
+        if not ((untrained := _is_untrained(holder, const)) or is_small or holder in self.copied):
+            return False
+        if role == "own":
             return True
-        if self.modules is not None and self.modules.isdisjoint(accumulate(module, "{}.{}".format)):
-            return False
-        is_new = not _is_called_again(self._counted[holder], module) and (holder, module) not in self._counted
+        first, seen = self._counted[holder], (holder, module) in self._counted
         self._counted[holder, module] = module
-        return is_new
+        if self.modules is None:
+            is_new = not (seen or first == module or (self.numbers_calls and _is_called_again(first, module)))
+            # One module may have two equal factors, as well as use one twice.
+            is_guess = untrained and (not module or (not role and first == module))
+        else:
+            owners = [self.modules[path] for path in accumulate(module, "{}.{}".format)] or [self.modules[""]]
+            is_new = not (seen or first == module) and any(owners)
+            is_guess = not untrained if is_new else untrained and not role and owners[-1] > 1
+        if is_guess:
+            self.guessed.append(const.name)
+        return is_new or is_guess
 
-    def charge(self, values: Iterable[Value | None], scope: Sequence[str], may_be_merged: bool = True) -> int:
+    def charge(self, values: Iterable[Value | None], scope: Sequence[str], role: str = "") -> int:
         """The parameters among `values` that are not yet counted."""
         held = {key: (each, n) for each in values if isinstance(each, Constant) for key, n in _learned(each).items()}
-        new = [(key, n) for key, (each, n) in held.items() if self._is_new(key, each, scope, may_be_merged)]
+        new = [(key, n) for key, (each, n) in held.items() if self._is_new(key, each, scope, role)]
         return sum([count - self._in_parts(key) for key, count in new])
 
     def counting(self, weights: Value, more: Iterable[Value | None], scope: Sequence[str]) -> dict[str, Any]:
         """The settings of a layer that counts the cells of `weights` and `more`, where that is not what they add."""
         tied, extra = False, 0
         if isinstance(weights, Constant):
-            count = self._added_by(weights, cells := _cells(weights), scope, True)
+            count = self._added_by(weights, cells := _cells(weights), scope, "weights")
             tied, extra = not count, count and count - cells
         for const in more:
             if isinstance(const, Constant):
                 # Beside shared weights, a vector that was seen before is shared as well.
-                extra += self._added_by(const, cells := _cells(const), scope, not tied) - (0 if tied else cells)
+                count = self._added_by(const, cells := _cells(const), scope, "tied" if tied else "own")
+                extra += count if tied else count - cells
         return ({"tied": True} if tied else {}) | ({"extra_params": extra} if extra else {})
 
-    def _added_by(self, const: Constant, cells: int, scope: Sequence[str], may_be_merged: bool) -> int:
+    def _added_by(self, const: Constant, cells: int, scope: Sequence[str], role: str) -> int:
         if not const.weights:
             # It is too small or too whole-numbered to have a holder.
-            return cells * self._is_new(const, const, scope, may_be_merged)
+            return cells * self._is_new(const, const, scope, role)
         (holder, count), *others = _learned(const).items()
         if not others and count == cells and not self._parts:
-            return cells * self._is_new(holder, const, scope, may_be_merged)
+            return cells * self._is_new(holder, const, scope, role)
         if others or count <= cells:
-            return self.charge([const], scope, may_be_merged)
+            return self.charge([const], scope, role)
         if holder in self._counted or const in self._counted:
             return 0
         share = min(cells, count - self._in_parts(holder))
@@ -102,7 +121,6 @@ def _learned(const: Constant) -> dict[Hashable, int]:
 
 
 def _is_called_again(first: Sequence[str], later: Sequence[str]) -> bool:
-    """Exporters number the later calls of a module: `act`, `act_1`."""
     pairs = zip(first, later, strict=False)
     return len(first) == len(later) and all(one in (other, re.sub(r"_\d+$", "", other)) for one, other in pairs)
 
