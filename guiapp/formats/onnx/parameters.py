@@ -18,6 +18,7 @@ NEVER_LEARNED = re.compile(r"(input_)?(mean|var)|.+_(scale|zero_point)|scales|ro
 _SIGNATURE = "pkg.torch.export.ExportedProgram.graph_signature"
 _KIND, _FOLDED = "pkg.torch.export.graph_signature.InputSpec.kind", "pkg.onnxscript.optimizer.folded_from"
 _PATH = re.compile(r"[A-Za-z_]\w*|\w+(\.\w+)+")
+_PARAMETER_NAME = re.compile(r"\.\w*(weight|bias)\w*$")
 _WEIGHTED = (
     "Conv", "ConvTranspose", "Gemm", "PRelu", "BatchNormalization", "InstanceNormalization", "GroupNormalization",
     "LayerNormalization",
@@ -69,11 +70,14 @@ def has_weights_in_nodes(graph: onnx.GraphProto) -> bool:
 
 
 def weights_among_inputs(graph: onnx.GraphProto, inputs: Iterable[Any]) -> set[str]:
-    """An export without parameters lists them as inputs. They are those that only ever serve as weights."""
+    """An export without parameters lists them as inputs. Those have a parameter's name, or only serve as weights."""
     ports = [port_of(info.name, info) for info in inputs]
     candidates = {str(port.key) for port in ports if port.shape and all(isinstance(size, int) for size in port.shape)}
     if not candidates:
         return candidates
+    stored = {tensor.name for tensor in graph.initializer}
+    if any(node.op_type in _WEIGHTED and not stored.isdisjoint(node.input[1:2]) for node in graph.node):
+        return set()
     origins = {name: name for name in candidates}
     weights: set[str] = set()
     data: set[str] = set()
@@ -84,4 +88,4 @@ def weights_among_inputs(graph: onnx.GraphProto, inputs: Iterable[Any]) -> set[s
                     origins[node.output[0]] = origin
                 else:
                     (weights if position and node.op_type in _WEIGHTED else data).add(origin)
-    return weights - data
+    return (weights - data) | set(filter(_PARAMETER_NAME.search, candidates))

@@ -12,6 +12,7 @@ import tflite
 from guiapp.core.collector import collector_paused
 from guiapp.core.errors import LoadError
 from guiapp.core.network import Network
+from guiapp.core.notation import plural
 from guiapp.formats.builder.graphs.checks import check_node_count, damage_reported
 from guiapp.formats.builder.graphs.listing import network_of
 from guiapp.formats.builder.graphs.operators import GraphReader, Progress, Values
@@ -55,6 +56,9 @@ def read_file(path: Path, progress: Progress | None = None) -> Network:
             values[index] = graph.add_input(
                 port._replace(shape=stored_shape([*allocated[:1], *(port.shape or ())[1:]]))
             )
+        if (others := model.SignatureDefsLength() - 1) > 0 and isinstance(first := next(iter(values.values())), Node):
+            message = f"The file has {plural(others, 'further signature')}. Only its first graph is read."
+            first.layer = first.layer.remarked("left_out", message)
         made = {port.key for node in nodes for port in node.outputs}
         for index, tensor in enumerate(tensors):
             if index not in made and index not in values:

@@ -164,6 +164,19 @@ def test_the_scales_of_quantised_weights_are_not_parameters(tmp_path):
     assert guiapp.analyse(guiapp.load(ir.save(tmp_path))).totals.params == 4
 
 
+def test_a_tflite_file_with_further_signatures_is_not_complete(tmp_path):
+    paths = (Lite([1, 4]).add("y", "RELU", "x").save(tmp_path, signatures=count) for count in (1, 2))
+    assert [guiapp.analyse(guiapp.load(path)).totals.complete for path in paths] == [True, False]
+
+
+def test_inputs_are_parameters_only_in_a_file_that_stores_none(opened):
+    nodes = node("Conv", "x w", "a"), node("MatMul", "a fc.weight", "y")
+    assert guiapp.analyse(opened([1, 1, 4], *nodes, inputs={"w": [1, 1, 2], "fc.weight": [3, 5]})).totals.params == 17
+    nodes = node("Conv", "x w", "a"), node("Conv", "a template", "y")
+    analysis = guiapp.analyse(opened([1, 1, 4], *nodes, inputs={"template": [1, 1, 2]}, w=trained(1, 1, 2)))
+    assert (analysis["template"].type, analysis.totals.params) == ("input", 2)
+
+
 def test_indices_have_the_type_that_the_file_asks_for(tmp_path):
     lite = Lite([1, 4]).add("y", "ARG_MAX", "x", [1], options="ArgMax", OutputType=2, dtype="int32")
     assert guiapp.analyse(guiapp.load(lite.save(tmp_path)))["y"].dtype == "int32"

@@ -62,12 +62,13 @@ class Lite:
             getattr(tflite, f"{kind}Add{name}")(self.builder, value)
         return getattr(tflite, f"{kind}End")(self.builder)
 
-    def save(self, folder):
+    def save(self, folder, signatures=0):
         ends = {"Inputs": self._integers([0]), "Outputs": self._integers([len(self.tensors) - 1])}
         body = self._table(
             "SubGraph", Tensors=self._tables(self.tensors), Operators=self._tables(self.operators), **ends
         )
         parts = {"OperatorCodes": self.codes, "Subgraphs": [body], "Buffers": self.buffers}
+        parts["SignatureDefs"] = [self._table("SignatureDef") for _ in range(signatures)]
         root = self._table("Model", Version=3, **{name: self._tables(items) for name, items in parts.items()})
         self.builder.Finish(root, b"TFL3")
         (folder / "model.tflite").write_bytes(self.builder.Output())
