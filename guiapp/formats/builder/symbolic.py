@@ -158,6 +158,9 @@ class SymInt:
         self.graph.holds(self.formula, operator.eq, self.value if self.is_whole() else here)
         return self.value
 
+    def as_float(self) -> SymInt:
+        return SymInt(self.graph, self.formula, float(self.value))
+
     def is_whole(self) -> bool:
         return isinstance(self.value, int)
 

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from guiapp.formats.builder import arithmetic, shapes
 from guiapp.formats.builder.builder import Builder
 from guiapp.formats.builder.constants import arange, blank, listed, literal, spaced
-from guiapp.formats.builder.symbolic import SymInt
+from guiapp.formats.builder.symbolic import SymInt, value_of
 from guiapp.formats.builder.values import Constant, Value
 from guiapp.formats.code.python.budget import CannotFollow
 from guiapp.formats.code.python.builtins import Type, extreme
@@ -298,8 +298,10 @@ def _with_formulas(boundary: Boundary, name: str, args: tuple[Any, ...]) -> Any:
         return extreme(name, [*x]) if name in ("max", "min") else reduce(combine, x)
     if len(args) == 1 and name in ("floor", "ceil", "trunc", "round", "abs"):
         function = machine.builtins.get(name) or machine.environment.resolve(f"math.{name}")
+        is_float = any(isinstance(value_of(each), float) for each in _leaves(x))
+        like = machine.builtins["float" if is_float else "int"]
         if is_flat or isinstance(x, SymInt):
-            return _call(boundary, "array", [function(each) * 1.0 for each in x]) if is_flat else function(x)
+            return _call(boundary, "array", [like(function(each)) for each in x]) if is_flat else like(function(x))
     if len(args) == 1 and isinstance(x, SymInt) and name in ("sqrt", "log", "log2", "log10", "exp"):
         return _call(boundary, name, float(x))
     return MISSING

@@ -152,11 +152,20 @@ def _length(node: ast.stmt) -> int:
 
 
 def _names_in(node: ast.AST) -> set[str]:
-    return {
-        part.id if isinstance(part, ast.Name) else part.attr
-        for part in ast.walk(node)
-        if isinstance(part, ast.Name | ast.Attribute)
-    }
+    names: set[str] = set()
+    # Faster than `ast.walk`, and every reading goes through each class.
+    parts: list[Any] = [node]
+    for part in parts:
+        if (kind := type(part)) is ast.Name:
+            names.add(part.id)
+        elif kind is ast.Attribute:
+            names.add(part.attr)
+            parts.append(part.value)
+        elif kind is list:
+            parts += part
+        elif kind is not ast.Constant:
+            parts += [getattr(part, field) for field in getattr(part, "_fields", ())]
+    return names
 
 
 def _definitions(program: Program) -> dict[str, ast.stmt]:

@@ -8,6 +8,7 @@ _TRAINING = {"backward", "zero_grad", "fit", "fit_generator", "train_on_batch", 
 _CHANGING = re.compile(
     r"add|setattr|apply|add_module|set_submodule|register_(forward|param|module)\w*|append|insert|pop"
 )
+_SHOWING = ("print", "size", "tuple", "list", "format")
 REPORTING = re.compile(r"print|pprint|warn|warning|debug|info|error|exit|set_trace")
 
 
@@ -27,6 +28,27 @@ def only_checks(statement: ast.stmt | None) -> bool:
     if isinstance(statement, ast.If):
         return all(map(only_reports, (*statement.body, *statement.orelse)))
     return statement is not None and (isinstance(statement, ast.Assert) or only_reports(statement))
+
+
+def _calls(node: ast.AST) -> list[ast.Call]:
+    """The outermost ones that may do more than show a value."""
+    if isinstance(node, ast.Call) and getattr(node.func, "id", getattr(node.func, "attr", "")) not in _SHOWING:
+        return [node]
+    return [call for part in ast.iter_child_nodes(node) for call in _calls(part)]
+
+
+def closing_call(statements: list[ast.stmt]) -> ast.Call | None:
+    """The call, as in `print(model(x).shape)`, after which a program does nothing but print."""
+    for statement in reversed(statements):
+        match statement:
+            case ast.If(_, body, []) | ast.With(_, body):
+                return closing_call(body)
+            case ast.Expr(value) | ast.Assign([ast.Name()], value):
+                if (calls := _calls(value)) or isinstance(statement, ast.Assign):
+                    return calls[0] if len(calls) == 1 and isinstance(calls[0].func, ast.Name) else None
+            case _:
+                break
+    return None
 
 
 def stores_into(node: ast.AST) -> bool:

@@ -15,7 +15,8 @@ from guiapp.formats.code.python.scopes import Function
 from guiapp.formats.code.python.values import Class, Instance, Unknown
 from guiapp.formats.code.tensor import Boundary, Proxy, mapped, tensors_in
 
-_HOLDING = (Instance, list, tuple, dict)
+_HOLDING = (list, tuple, dict)
+_HOLDING_NONE = frozenset((int, float, bool, str, type(None), Proxy))
 _FLAG = re.compile(r"inference|train(ing)?|(is|use|return|with)_\w+")
 # The words in the names of functions that train, measure or show a model.
 _ONLY_USING = re.compile(
@@ -28,6 +29,10 @@ _ONLY_USING = re.compile(
 class ExampleCall(NamedTuple):
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
+
+
+class Demonstrated(Exception):
+    """The top level has given its model an example input, and has nothing left to tell."""
 
 
 class Framework:
@@ -67,6 +72,8 @@ class Framework:
         """Why no module's output is known, if that is so."""
         self.is_training = False
         """Whether the top level is in a training loop."""
+        self.closing_call: ast.Call | None = None
+        """The call after which the top level only prints."""
         self._paths: dict[Instance, str] = {}
 
     def find(self, path: str) -> Any:
@@ -105,17 +112,17 @@ class Framework:
         return isinstance(value, Instance) and self.base in value.cls.order
 
     def children(self, layer: Instance) -> Iterator[tuple[str, Instance]]:
-        for name, value in [item for item in layer.attributes.items() if isinstance(item[1], _HOLDING)]:
-            self.machine.budget.tick()
-            if self.is_layer(value):
-                yield name, value
-            elif not isinstance(value, Instance):
-                entries = value.items() if isinstance(value, dict) else enumerate(value)
-                yield from (
-                    (f"{name}.{key}", item)
-                    for key, item in entries
-                    if type(item) is Instance and self.is_layer(item) and isinstance(key, int | str)
-                )
+        self.machine.budget.tick()
+        for name, value in layer.attributes.items():
+            if (kind := type(value)) is Instance:
+                if self.base in value.cls.order:
+                    yield name, value
+            elif kind not in _HOLDING_NONE and isinstance(value, _HOLDING):
+                items = value.values() if isinstance(value, dict) else value
+                if Instance in map(type, items):
+                    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+                        if self.is_layer(item) and isinstance(key, int | str):
+                            yield f"{name}.{key}", item
 
     def descendants(self, root: Instance) -> dict[Instance, str]:
         """Every layer in a model, itself first, with its dotted name."""
@@ -136,11 +143,13 @@ class Framework:
     def enter(self, layer: Instance, apply: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """Apply a layer or a model, so that what it does is named after it."""
         if not self.running:
-            self._paths = self.descendants(layer)
             if not self.tracing and not tensors_in((args, kwargs)):
                 return Unknown(self.machine, f"the output of {layer}")
+            self._paths = self.descendants(layer)
             if not self.tracing:
                 self.calls.setdefault(layer, ExampleCall(args, kwargs))
+                if self._is_left_to_trace(layer):
+                    raise Demonstrated
         path = self._paths.get(layer)
         if path is None:
             path = f"{self.graph.origin.path}.{layer.cls.name.lower()}".lstrip(".")
@@ -151,6 +160,16 @@ class Framework:
                 return apply(*args, **kwargs)
         finally:
             self.running.pop()
+
+    def _is_left_to_trace(self, model: Instance) -> bool:
+        """Whether this pass would show nothing that the model's trace will not."""
+        site = self.machine.site
+        if self.builds_at_top or not site or site[0] is not self.closing_call or "leaf" in model.state:
+            return False
+        # A lazy layer takes its sizes from the first pass.
+        is_lazy = any(cls.name.startswith("Lazy") for part in self._paths for cls in part.cls.order)
+        is_first = len(self.calls) == 1 and not any(node.inputs for node in self.graph.nodes.values())
+        return is_first and not is_lazy and model.state.get("statement") is not None
 
     def name_children(self, layer: Instance, path: str) -> None:
         self._paths |= {child: f"{path}.{name}".strip(".") for child, name in self.descendants(layer).items()}

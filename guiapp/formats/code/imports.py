@@ -120,9 +120,11 @@ class Imports:
         main = self._by_scope.get(self.machine.globals)
         if main:
             self._enter_packages(main.path)
-        self.machine.run(tree.body, self.machine.globals)
-        if main:
-            self._finish(main)
+        try:
+            self.machine.run(tree.body, self.machine.globals)
+        finally:
+            if main:
+                self._finish(main)
 
     def bind(self, node: ast.Import | ast.ImportFrom, scope: Scope) -> None:
         importer = self._by_scope.get(scope.top)

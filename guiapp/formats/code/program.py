@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property, partial
 from typing import Any
 
@@ -14,6 +14,7 @@ from guiapp.formats.builder.tracer import Guess, Origin, Tracer
 from guiapp.formats.code.arrays import numpy_member
 from guiapp.formats.code.effects import (
     REPORTING,
+    closing_call,
     names_changed,
     names_set,
     only_checks,
@@ -21,7 +22,7 @@ from guiapp.formats.code.effects import (
     stores_into,
     trains,
 )
-from guiapp.formats.code.framework import Framework
+from guiapp.formats.code.framework import Demonstrated, Framework
 from guiapp.formats.code.imports import Imports, Module
 from guiapp.formats.code.project import Project
 from guiapp.formats.code.python.budget import CannotFollow, Halt, NotKnown, OnlyAtRunTime
@@ -87,7 +88,7 @@ class Program:
         """The assertions about sizes that the trace did not meet."""
         self._standard = standard_library(self.machine)
         dictionary = self.machine.builtins["dict"].as_base = dictionary_class(self.machine)
-        self._standard["collections.OrderedDict"].as_base = dictionary
+        self._standard["collections.OrderedDict"].as_base = host_class(self.machine, "OrderedDict", [dictionary])
         self._standard |= settings_library(self.machine, dictionary) | pattern_library(self.machine)
         self.imports = Imports(self.machine, project, self._importing)
         if project:
@@ -106,7 +107,9 @@ class Program:
         return ast.unparse(self.tree)
 
     def run(self) -> None:
-        self.imports.run_main(self.tree)
+        self.framework.closing_call = closing_call(self.tree.body)
+        with suppress(Demonstrated):
+            self.imports.run_main(self.tree)
         self.made = [layer for layer in self.made if layer not in self._imported or self.framework.variable_of(layer)]
 
     def bind_imports(self, node: ast.Import | ast.ImportFrom, scope: Scope) -> None:
@@ -255,7 +258,7 @@ class Program:
         guards = self.graph.guards
         start = len(guards)
         try:
-            taken = bool(self.machine.evaluate(statement.test, scope))
+            taken = bool(self.machine.deciding(self.machine.evaluate(statement.test, scope)))
         except NotKnown as reason:
             if not statement.orelse and all(map(only_reports, statement.body)):
                 return False

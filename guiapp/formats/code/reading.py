@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from guiapp.analysis import analyse
+from guiapp.core.collector import collector_paused
 from guiapp.core.errors import LoadError, quoted
 from guiapp.core.limits import MAX_NAME_LENGTH
 from guiapp.core.network import Network
@@ -194,6 +195,7 @@ def read_source(
     return _answer(_Request(source, model or class_name, shapes, file, files))
 
 
+@collector_paused()
 def _answer(request: _Request) -> Pasted:
     source, found = request.source, list[ModelCandidate]()
     try:
@@ -217,6 +219,9 @@ def _answer(request: _Request) -> Pasted:
         if report := report_in(source):
             message += f" As for the error message in the text: {explanation(report)}"
         raise CodeError(message, source, [each.label for each in found], line, request.files_read) from None
+    finally:
+        # The collector's first search then frees the program, where it would otherwise keep it for two more.
+        request.program = None
 
 
 def _printout(source: str) -> tuple[Program, list[ModelCandidate]]:

@@ -52,6 +52,8 @@ class Boundary:
         if isinstance(value, SymInt):
             return value.formula
         if isinstance(value, list | tuple):
+            if type(value) is tuple and _PLAIN.issuperset(map(type, value)):
+                return value
             items = [item if type(item) in _PLAIN else self.unwrap(item, unknowns) for item in value]
             return items if isinstance(value, list) else Sizes(items) if type(value) is Sizes else tuple(items)
         if isinstance(value, dict):

@@ -3,6 +3,7 @@
 `python -m tests.formats.code.generated FIRST LAST` tries a range of seeds.
 """
 
+import copy
 import random
 import re
 import sys
@@ -37,6 +38,7 @@ class Net(nn.Module):
 """
 # What the programs get from a library that the reader does not have.
 OUTSIDE = SimpleNamespace(three=3, pair=[1, 3], word="p", fail=lambda: 1 // 0, double=lambda f: lambda *a: 2 * f(*a))
+OUTSIDE.grow, OUTSIDE.each = lambda items: items.append(1), lambda function: function(1)
 
 
 def program(seed):
@@ -61,7 +63,7 @@ def verdict(body):
     def expected(size):
         try:
             with warnings.catch_warnings(action="ignore"):
-                exec(text, names := {"outside": OUTSIDE, "__name__": "__main__"})
+                exec(text, names := {"outside": copy.deepcopy(OUTSIDE), "__name__": "__main__"})
                 return names["channels"](size)
         except Exception:
             return None

@@ -23,14 +23,14 @@ from guiapp.formats.code.python.scopes import Scope
 from guiapp.formats.code.python.values import Instance
 from guiapp.formats.code.tensor import Proxy
 
-_SIGNS = re.compile(r"[Ll]oss|entropy|\.(fit|evaluate|predict|train_on_batch)\(|assert ")
+_SIGNS = re.compile(r"[Ll]oss|entropy|\.(fit|evaluate|predict|train_on_batch)\b|assert")
 _USUAL_NAMES = re.compile(r"(model|net|network|cnn)(@\d+)?")
 _MAKERS = ("ones", "zeros", "full", "rand", "randn", "empty")
 
 
 def with_targets(program: Program, model: Instance, network: Network, is_alone: bool, keeps_input: bool) -> Network:
     """`is_alone` says that the text has no other model, so that a parameter called `model` must be this one."""
-    if not _SIGNS.search(program.source) or sum(layer.is_input for layer in network.layers) > 1:
+    if not _SIGNS.search(program.machine.spans[None].source) or sum(layer.is_input for layer in network.layers) > 1:
         return network
 
     def is_model(written: ast.expr, replaced: ast.expr) -> bool:

@@ -154,7 +154,7 @@ def _types(machine: Machine) -> dict[str, Type]:
             return machine.budget.number(int(value, base))
         value = value.single() if isinstance(value, ArrayLike) else value
         value = value.special("__int__") if defines(value, "__int__") else value
-        machine.made_whole(value)
+        machine.deciding(value)
         return value.rounded("trunc") if isinstance(value, SymInt) else machine.budget.number(int(value))
 
     def members(values: Any) -> list[Any]:
@@ -185,9 +185,9 @@ def _types(machine: Machine) -> dict[str, Type]:
         return lambda value: isinstance(value, kind)
 
     types = [
-        Type("bool", bool, of(bool)),
+        Type("bool", lambda value=False: bool(machine.deciding(value)), of(bool)),
         Type("int", whole, lambda v: isinstance(v, int) or (isinstance(v, SymInt) and v.is_whole())),
-        Type("float", lambda value=0.0: value if isinstance(value, SymInt) else float(value), is_float),
+        Type("float", lambda value=0.0: value.as_float() if isinstance(value, SymInt) else float(value), is_float),
         Type("str", lambda value="": formatted(machine, value, "", "s"), of(str)),
         Type("list", lambda values=(): machine.items(values), lambda v: isinstance(v, list) and type(v) is not View),
         Type("tuple", lambda values=(): tuple(machine.items(values)), of(tuple)),
@@ -247,7 +247,7 @@ def builtins_for(machine: Machine) -> dict[str, Any]:
     def ordered(values: Any, key: Any = None, reverse: bool = False) -> list[Any]:
         entries = items(values)
         budget.weigh(keys := [machine.call(key, [entry], {}) for entry in entries] if key else entries)
-        refuse_unknown(keys)
+        refuse_unknown([*map(machine.deciding, keys)])
         return [entries[index] for index in sorted(range(len(keys)), key=keys.__getitem__, reverse=bool(reverse))]
 
     def best(kind: str, *values: Any, key: Any = None, default: Any = MISSING) -> Any:
@@ -257,7 +257,7 @@ def builtins_for(machine: Machine) -> dict[str, Any]:
         return ordered(entries, key, kind == "max")[0] if key else extreme(kind, entries)
 
     def rounded(value: Any, digits: int | None = None) -> Any:
-        machine.made_whole(value)
+        machine.deciding(value)
         if isinstance(value, Unknown):
             return value
         if isinstance(value, SymInt):
@@ -297,6 +297,11 @@ def builtins_for(machine: Machine) -> dict[str, Any]:
     def kept(test: Any, values: Any) -> Stream:
         return Stream(v for v in walk(Stream(walk(values))) if machine.call(bool if test is None else test, [v], {}))
 
+    def names_of(owner: Any) -> Any:
+        cls = host_class(machine, "dir", [], __contains__=lambda _, name: has_attribute(owner, name))
+        cls.is_foreign = True
+        return cls()
+
     def absolute(value: Any) -> Any:
         if isinstance(value, Instance):
             return value.special("__abs__")
@@ -315,7 +320,7 @@ def builtins_for(machine: Machine) -> dict[str, Any]:
         "callable": lambda value: (
             value.cls.find("__call__") is not MISSING if isinstance(value, Instance) else callable(value)
         ),
-        "dir": lambda owner: host_class(machine, "dir", [], __contains__=lambda _, name: has_attribute(owner, name))(),
+        "dir": names_of,
         "delattr": delete_attribute,
         "format": lambda value, specification="": formatted(machine, value, specification),
         "id": lambda value: identities.setdefault(id(value), (len(identities), value))[0],

@@ -138,9 +138,15 @@ def dataclass(
     made |= {name: partial(relation, sign) for name, sign in _ORDERINGS.items() if order}
     if (eq and others.get("frozen")) or others.get("unsafe_hash"):
         made["__hash__"] = lambda instance: cls.machine.builtins["hash"](key(instance))
+    if others.get("frozen"):
+        made["__setattr__"] = _refuse_setting
     for name in made.keys() - cls.members.keys():
         cls.assign(name, Method(made[name]))
     return cls
+
+
+def _refuse_setting(instance: Instance, name: str, value: Any) -> None:
+    raise Raised("AttributeError", f"cannot assign to field '{name}'")
 
 
 def _initialise(cls: Class, instance: Instance, /, *args: Any, **kwargs: Any) -> None:
@@ -157,7 +163,8 @@ def _initialise(cls: Class, instance: Instance, /, *args: Any, **kwargs: Any) ->
     passing = [given.pop(name) for name, field in cls.fields.items() if field.is_passing]
     for name, value in given.items():
         if value is not MISSING:
-            instance.assign(name, value)
+            is_frozen = getattr(instance.cls.find("__setattr__"), "function", None) is _refuse_setting
+            (instance.store if is_frozen else instance.assign)(name, value)
     if defines(instance, "__post_init__"):
         instance.special("__post_init__", *passing)
 

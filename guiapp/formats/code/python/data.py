@@ -69,12 +69,12 @@ _METHODS: dict[type, str] = {
     float: "is_integer",
     int: "bit_length",
 }
-# Plain data also stands for NumPy's values, for other containers, and for devices and element types.
+# Plain data also stands for NumPy's values, for the members of an IntEnum, and for devices and element types.
 _STANDS_FOR: dict[type, tuple[Any, ...]] = {
     tuple: (namedtuple("Fields", "")(),),
-    int: (np.int64,),
+    int: (np.int64, SimpleNamespace(name=0, value=0)),
     float: (np.float64,),
-    str: (SimpleNamespace(type=0, is_floating_point=0, is_complex=0, itemsize=0, decode=0),),
+    str: (SimpleNamespace(type=0, is_floating_point=0, is_complex=0, itemsize=0, decode=0, name=0, value=0),),
 }
 
 
@@ -94,6 +94,8 @@ def refuse_unknown(value: Any) -> None:
 def unary(sign: type[ast.AST], operand: Any) -> Any:
     if isinstance(operand, Instance) and sign is not ast.Not:
         return operand.special(f"__{OPERATORS[sign].__name__}__")
+    if isinstance(operand, bool) and sign is ast.Invert:
+        raise CannotFollow("~ of a truth value is not followed, as NumPy's differ from Python's.")
     return operand if isinstance(operand, Unknown) else OPERATORS[sign](operand)
 
 
@@ -161,6 +163,8 @@ def compare(machine: Machine, sign: type[ast.AST], left: Any, right: Any) -> Any
         return _contains(machine, right, left) == (sign is ast.In)
     if sign in (ast.Eq, ast.NotEq) and type(left) is Instance and defines(left, "__eq__"):
         return bool(left.special("__eq__", right)) == (sign is ast.Eq)
+    if type(left) is partial and type(right) is partial and sign in (ast.Eq, ast.NotEq):
+        left, right = (left.func, left.args), (right.func, right.args)  # A method is bound anew each time.
     try:
         return OPERATORS[sign](left, right)
     except HOST_ERRORS as error:
@@ -202,7 +206,7 @@ def attribute_of(machine: Machine, value: Any, name: str) -> Any:
         return getattr(value, name)
     if name == "is_integer" or (name == "bit_length" and isinstance(value, SymInt)):
         value = value.fixed() if isinstance(value, SymInt) else value
-        machine.made_whole(value)
+        machine.deciding(value)
     if name == "__name__" and isinstance(value, partial) and hasattr(value, name):
         return getattr(value, name)
     if name == "type" and value == "cpu":

@@ -39,7 +39,7 @@ from guiapp.formats.code.python.values import (
 if TYPE_CHECKING:
     from guiapp.formats.code.python.machine import Environment, Machine
 
-_READING_TEXT = ("len", "int", "float", "getattr", "hasattr", "list", "tuple", "map")
+_READING_TEXT = ("len", "int", "float", "getattr", "hasattr", "list", "tuple", "map", "max", "min", "ord")
 _OF_SCOPE = ("super", "locals", "vars", "globals")
 _Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
 
@@ -60,6 +60,7 @@ class Expressions:
     def __init__(self) -> None:
         self.budget = Budget()
         self.globals = Scope()
+        self._written: dict[int, float] = {}
         self.outside_steps = 0
         """How often the program has called or imported something that is not in the text, and so might raise."""
         self.site: tuple[ast.Call, list[Any]] | None = None
@@ -77,6 +78,12 @@ class Expressions:
         if rule is None:
             raise CannotFollow(f"Python's {type(node).__name__.lower()} is not followed.")
         return rule(node, scope)
+
+    def deciding(self, value: Any) -> Any:
+        """A float that was not written out may come from a size, which then holds only as it is now."""
+        if type(value_of(value)) is float and id(value) not in self._written:
+            self.environment.rounds_float()
+        return value
 
     def items(self, iterable: Any) -> list[Any]:
         """Everything that a loop over it would see."""
@@ -202,6 +209,8 @@ class Expressions:
     def _Constant(self, node: ast.Constant, scope: Scope) -> Any:
         if isinstance(value := node.value, bytes):
             return Unknown(self.machine, "bytes()")
+        if type(value) is float:
+            self._written[id(value)] = value
         return self.budget.number(value)
 
     def _Name(self, node: ast.Name, scope: Scope) -> Any:
@@ -253,8 +262,7 @@ class Expressions:
                 result[name] = self.evaluate(value, scope)
             else:
                 result |= pairs(self.machine, self.evaluate(value, scope))
-        unknown = unknown_in(tuple(result))
-        return unknown if unknown is not None and any(isinstance(key, int | str) for key in result) else result
+        return _unless_mixed(result)
 
     def _BinOp(self, node: ast.BinOp, scope: Scope) -> Any:
         left, right = self.evaluate(node.left, scope), self.evaluate(node.right, scope)
@@ -262,12 +270,13 @@ class Expressions:
         return binary(self.machine, type(node.op), left, right)
 
     def _UnaryOp(self, node: ast.UnaryOp, scope: Scope) -> Any:
-        return unary(type(node.op), self.evaluate(node.operand, scope))
+        operand = self.evaluate(node.operand, scope)
+        return unary(type(node.op), self.deciding(operand) if isinstance(node.op, ast.Not) else operand)
 
     def _BoolOp(self, node: ast.BoolOp, scope: Scope) -> Any:
         for operand in node.values[:-1]:
             value = self.evaluate(operand, scope)
-            if isinstance(value, Unknown) or bool(value) == isinstance(node.op, ast.Or):
+            if isinstance(self.deciding(value), Unknown) or bool(value) == isinstance(node.op, ast.Or):
                 return value
         return self.evaluate(node.values[-1], scope)
 
@@ -277,14 +286,14 @@ class Expressions:
             if not result:
                 break
             right = self.evaluate(operand, scope)
-            for part, value in ((node.left, left), (operand, right)):
-                if isinstance(part, ast.Name | ast.Call | ast.BinOp) and type(value) is float:
-                    self.environment.rounds_float()
+            for value in (left, right):
+                if type(value) is float:
+                    self.deciding(value)
             left, result = right, compare(self.machine, type(sign), left, right)
         return result
 
     def _IfExp(self, node: ast.IfExp, scope: Scope) -> Any:
-        test = self.evaluate(node.test, scope)
+        test = self.deciding(self.evaluate(node.test, scope))
         if isinstance(test, Unknown) and all(isinstance(part, ast.Constant) for part in (node.body, node.orelse)):
             return test
         return self.evaluate(node.body if test else node.orelse, scope)
@@ -355,13 +364,19 @@ class Expressions:
         inner.is_comprehension = True
         rounds = self._rounds(node.generators, self.walk(self.evaluate(node.generators[0].iter, scope)), inner)
         if isinstance(node, ast.DictComp):
-            return {self._key(node.key, inner): self.evaluate(node.value, inner) for _ in rounds}
+            return _unless_mixed({self._key(node.key, inner): self.evaluate(node.value, inner) for _ in rounds})
         values = (self.evaluate(node.elt, inner) for _ in rounds)
         if isinstance(node, ast.GeneratorExp):
             return Stream(values)
         return self.call(self.builtins["set"], [[*values]], {}) if isinstance(node, ast.SetComp) else [*values]
 
     _SetComp = _GeneratorExp = _DictComp = _ListComp
+
+
+def _unless_mixed(mapping: dict[Any, Any]) -> Any:
+    """A key that is not known may be the same as another."""
+    unknown = unknown_in(tuple(mapping))
+    return unknown if unknown is not None and any(isinstance(key, int | str) for key in mapping) else mapping
 
 
 def _takes_any_number(function: Any) -> bool:

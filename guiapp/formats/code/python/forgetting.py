@@ -22,6 +22,14 @@ _CHANGING = re.compile(
 )
 
 
+# Those of functions that only look at it, and the libraries all of whose functions do.
+_LOOKING = re.compile(
+    r"^(torch\w*|keras|tensorflow|logging|warnings|json|yaml|os|sys|plt|matplotlib|wandb|mlflow)\.|(\b|_)(p?print\w*|log\w*"
+    r"|warn\w*|info|debug|error|write\w*|dump|save\w*|plot\w*|show|display|summary|check\w*|assert\w*|valid\w*|verify"
+    r"|train\w*|test|eval\w*|fit|predict|compile|register\w*|init\w*|seed|usage)(\b|_)"
+)
+
+
 def _members(owner: Any) -> dict[Any, Any] | None:
     """Of an object that holds settings. What is done to a layer is the framework's concern."""
     if isinstance(owner, Instance) and "statement" not in owner.state:
@@ -55,21 +63,32 @@ def _forget(node: ast.AST, scope: Scope, unknown: Unknown) -> None:
 def _forget_contents(node: ast.AST, scope: Scope, unknown: Unknown) -> None:
     """Other names may lead to the same container, so it is filled with the unknown too."""
     held = _held(node, scope)
-    if isinstance(held, _MUTABLE):
+    if isinstance(held, _MUTABLE) or getattr(held, "is_array", False):
         for names in (scope.names, scope.top.names):
             names |= {name: unknown for name, value in names.items() if value is held}
-        _forget(node, scope, unknown)
+        if place := _place(node, scope):
+            place[0][place[1]] = unknown
     if isinstance(held, list):
         held[:] = [unknown] * max(len(held), 1)
     elif (members := _members(held)) and not isinstance(held, Class):
         members |= {key: unknown for key, value in members.items() if is_plain(value)}
 
 
-def forget_arguments(machine: Machine, call: ast.Call, result: Unknown, scope: Scope) -> None:
-    """After a call of a function that is not in the text, made only for what it does."""
-    if _CHANGING.search(result.path) and not result.path.startswith(("torch.", "keras.", "tensorflow.")):
-        # A method of an unknown object changes that object.
-        for argument in call.args[:1] if result.path.count("()") == 1 else ():
+def forget_arguments(machine: Machine, call: ast.Call, result: Unknown, scope: Scope, is_used: bool) -> None:
+    """After a call of a function that is not in the text. `is_used` says that it is not made only for what it does."""
+    looked = _LOOKING.search(path := result.path)
+    changes = bool(_CHANGING.search(path)) and not (looked and looked[1])
+    # A method of what another call gave changes that object.
+    if path.count("()") != 1 or not (changes or not (is_used or looked)):
+        return
+    for argument in (*call.args, *(keyword.value for keyword in call.keywords)):
+        held = _held(argument, scope)
+        is_settings = isinstance(held, dict | Instance) and _members(held) is not None
+        if isinstance(held, Function) or isinstance(argument, ast.Lambda):
+            forget_effects(machine, ast.Expr(ast.Call(argument, [], []), lineno=call.lineno), scope)
+        elif is_settings and not changes:
+            machine.environment.warn(f"that {path} leaves {ast.unparse(argument)} as it was is a guess.")
+        elif not changes or argument in call.args[:1]:
             _forget_contents(argument, scope, result)
 
 
@@ -79,10 +98,13 @@ def _stores(code: Iterable[ast.AST]) -> Iterator[ast.expr]:
             yield node
 
 
-def forget_alternatives(machine: Machine, handlers: list[ast.ExceptHandler], scope: Scope) -> Unknown:
-    """The body of a `try` has used something outside the text, so a handler might have run after all."""
-    unknown = Unknown(machine, f"whether the handler on line {handlers[0].lineno} runs")
-    for target in _stores(handlers):
+def forget_alternatives(
+    machine: Machine, body: list[ast.stmt], handlers: list[ast.ExceptHandler], earlier: set[str], scope: Scope
+) -> Unknown:
+    """The body has used something outside the text, so it might have stopped. `earlier` are the names set before it."""
+    unknown = Unknown(machine, f"whether the block at line {body[0].lineno} fails")
+    replaced = [target for target in _stores(body) if getattr(target, "id", "") in earlier]
+    for target in (*replaced, *_stores(handlers)):
         if _held(target, scope) is not MISSING:
             _forget(target, scope, unknown)
     return unknown
@@ -115,7 +137,7 @@ def _reached(statement: ast.stmt, scope: Scope) -> list[ast.AST]:
 
 
 def forget_effects(machine: Machine, statement: ast.stmt, scope: Scope) -> None:
-    """Of a statement of the top level that has stopped on the way."""
+    """Of a statement that has stopped on the way, or that code outside the text may run."""
     unknown = Unknown(machine, f"what line {statement.lineno} does")
     code = _reached(statement, scope)
     given = [part for call in ast.walk(statement) if isinstance(call, ast.Call) for part in _given(call)]
@@ -156,5 +178,7 @@ def _changes(nodes: list[ast.AST]) -> Iterator[tuple[ast.expr, ast.Attribute | a
         match node:
             case ast.Attribute(owner, _, ast.Store() | ast.Del()) | ast.Subscript(owner, _, ast.Store() | ast.Del()):
                 yield owner, node
-            case ast.Expr(ast.Call(ast.Attribute(owner))) | ast.Call(ast.Attribute(owner, "pop" | "setdefault")):
+            case ast.Expr(ast.Call(ast.Attribute(owner))):
+                yield owner, None
+            case ast.Call(ast.Attribute(owner, method)) if _CHANGING.search(f"{method}()") or method == "setdefault":
                 yield owner, None

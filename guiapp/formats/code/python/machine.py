@@ -10,7 +10,6 @@ from copy import copy
 from functools import partial
 from typing import Any, NamedTuple, Protocol
 
-from guiapp.formats.builder.symbolic import value_of
 from guiapp.formats.builder.values import BadSetting, Rejected, Unsupported
 from guiapp.formats.code.python.budget import (
     CONTAINERS,
@@ -199,10 +198,6 @@ class Machine(Expressions):
         finally:
             self._trying -= 1
 
-    def made_whole(self, number: Any) -> None:
-        if isinstance(value_of(number), float):
-            self.environment.rounds_float()
-
     def run_function(self, function: Function, scope: Scope) -> Any:
         line = self.budget.line
         self.budget.tick()
@@ -221,7 +216,7 @@ class Machine(Expressions):
     def _Expr(self, node: ast.Expr, scope: Scope) -> None:
         try:
             if isinstance(result := self.evaluate(node.value, scope), Unknown) and isinstance(node.value, ast.Call):
-                forget_arguments(self, node.value, result, scope)
+                forget_arguments(self, node.value, result, scope, False)
         except NotKnown:
             # What is only printed changes no shape.
             if getattr(getattr(node.value, "func", None), "id", "") != "print":
@@ -232,6 +227,8 @@ class Machine(Expressions):
 
     def _Assign(self, node: ast.Assign, scope: Scope) -> None:
         value = self.evaluate(node.value, scope)
+        if type(value) is Unknown and isinstance(node.value, ast.Call):
+            forget_arguments(self, node.value, value, scope, True)
         for target in node.targets:
             self.bind(target, value, scope)
 
@@ -287,7 +284,7 @@ class Machine(Expressions):
                 self.budget.line = node.lineno
             return
         start = self.budget.layers
-        while self.evaluate(node.test, scope):
+        while self.deciding(self.evaluate(node.test, scope)):
             yield
             self.budget.line = node.lineno
             if self.budget.layers - start > MAX_LAYERS_IN_A_WHILE:
@@ -328,9 +325,10 @@ class Machine(Expressions):
         raise CannotFollow("only literal patterns are followed in a match statement.")
 
     def _With(self, node: ast.With, scope: Scope) -> Jump | None:
-        entered = []
+        entered, suppresses = [], False
         for item in node.items:
             value = self.evaluate(item.context_expr, scope)
+            suppresses |= isinstance(value, Unknown) and "suppress" in value.path
             if isinstance(value, Instance) and value.cls.find("__enter__") is not MISSING:
                 entered.append(value)
                 value = value.special("__enter__")
@@ -338,12 +336,15 @@ class Machine(Expressions):
                 raise CannotFollow("a context manager that is made from a generator is not followed.")
             if item.optional_vars:
                 self.bind(item.optional_vars, value, scope)
+        steps = self.outside_steps
         try:
             jump = self.run(node.body, scope)
         except Raised as raised:
-            if entered or any("suppress" in ast.unparse(item.context_expr) for item in node.items):
+            if entered or suppresses:
                 raise CannotFollow(f"what a context manager does with an exception is not followed. {raised}") from None
             raise
+        if suppresses and self.outside_steps > steps:
+            forget_alternatives(self, node.body, [], set(scope.names), scope)
         for manager in reversed(entered):
             manager.special("__exit__", None, None, None)
         return jump
@@ -358,7 +359,7 @@ class Machine(Expressions):
         return self.run(node.finalbody, scope) or jump
 
     def _attempt(self, node: ast.Try, scope: Scope) -> Jump | None:
-        faults, steps = self.environment.faults(), self.outside_steps
+        faults, steps, earlier = self.environment.faults(), self.outside_steps, set(scope.names)
         try:
             self._trying += 1
             try:
@@ -384,8 +385,8 @@ class Machine(Expressions):
             raise CannotFollow("a layer that does not fit is tried here, and what happens then is not followed.")
         is_open = self.outside_steps > steps
         jump = jump or self.run(node.orelse, scope)
-        if is_open and recovering:
-            unknown = forget_alternatives(self, recovering, scope)
+        if is_open and any(getattr(each.type, "id", "") != "KeyboardInterrupt" for each in recovering):
+            unknown = forget_alternatives(self, node.body, recovering, earlier, scope)
             if jump and jump.kind is ast.Return and isinstance(jump.value, int | float | str):
                 return Jump(ast.Return, unknown)
         return jump

@@ -9,6 +9,7 @@ from typing import Any
 
 from guiapp.formats.code.python.budget import CannotFollow
 from guiapp.formats.code.python.machine import Machine
+from guiapp.formats.code.python.strings import rely_on_text
 from guiapp.formats.code.python.values import Method, Unknown, record
 
 MAX_LENGTH = 64
@@ -19,6 +20,7 @@ MAX_CHOICES = 4
 def _apply(machine: Machine, name: str, pattern: Any, *args: Any, **options: Any) -> Any:
     if not isinstance(pattern, str) or not all(isinstance(each, str | int) for each in (*args, *options.values())):
         return Unknown(machine, f"re.{name}()")
+    rely_on_text(machine.budget, pattern, *args)
     is_short = all(len(str(each)) <= MAX_LENGTH for each in (pattern, *args, *options.values()))
     is_plain = not re.search(r"\)[*+{]|\(\?[^:]|\{,?\d{3}", pattern) and "flags" not in options
     has_flags = len(args) > 1 + (name in ("sub", "split"))

@@ -90,6 +90,11 @@ class Function(Method):
         return self.name if name == "__name__" else super().attribute(name)
 
     def assign(self, name: str, value: Any) -> None:
+        if name == "__defaults__":
+            kept = {key: default for key, default in self.defaults.items() if key not in self.positional}
+            self.defaults = kept | dict(zip(self.positional[::-1], (value or ())[::-1], strict=False))
+        elif name in ("__code__", "__kwdefaults__"):
+            super().assign(name, value)
         self.extras[name] = value
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -104,11 +109,10 @@ class Function(Method):
         if len(args) > len(self.positional) and not signature.vararg:
             raise Raised("TypeError", f"{self}() takes {len(self.positional)} arguments but is given {len(args)}")
         for name, value in kwargs.items():
-            if signature.kwarg and name in self.positional[: len(signature.posonlyargs)]:
-                others[name] = value
-            elif name in names:
+            is_named = name in self.parameters[len(signature.posonlyargs) :]
+            if is_named and name in names:
                 raise Raised("TypeError", f"{self}() is given '{name}' twice")
-            elif name in self.parameters:
+            if is_named:
                 names[name] = value
             elif signature.kwarg:
                 others[name] = value

@@ -13,6 +13,8 @@ class Spans:
 
     def __init__(self, source: str = "", parsed: Sequence[str] = ()) -> None:
         self._given, self._parsed = re.split(r"\r\n?|\n", source), parsed
+        self._is_as_given = self._given == parsed
+        self.source = source
         self.may_yield = "yield" in source
 
     def of_call(self, site: tuple[ast.Call, list[Any]], names: Sequence[str], args: Sequence[Any]) -> dict[str, Span]:
@@ -35,6 +37,8 @@ class Spans:
     def of(self, node: ast.expr) -> Span | None:
         if not (node.lineno and node.end_lineno and node.end_col_offset):
             return None
+        if self._is_as_given:
+            return node.lineno, node.col_offset, node.end_lineno, node.end_col_offset
         start, end = self._column(node.lineno, node.col_offset), self._column(node.end_lineno, node.end_col_offset)
         return None if start is None or end is None else (node.lineno, start, node.end_lineno, end)
 

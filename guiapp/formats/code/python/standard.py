@@ -16,7 +16,7 @@ from guiapp.formats.builder.symbolic import SymInt
 from guiapp.formats.code.python.budget import VIEWS, CannotFollow
 from guiapp.formats.code.python.builtins import Type
 from guiapp.formats.code.python.classes import Field, TupleType, dataclass, enumeration, replaced, tuple_class
-from guiapp.formats.code.python.data import OPERATORS, binary
+from guiapp.formats.code.python.data import OPERATORS, binary, compare
 from guiapp.formats.code.python.decorators import DECORATORS
 from guiapp.formats.code.python.machine import Machine
 from guiapp.formats.code.python.scopes import Function
@@ -59,7 +59,7 @@ def standard_library(machine: Machine) -> dict[str, Any]:
             if isinstance(value, Unknown):
                 return value
             value = value.single() if isinstance(value, ArrayLike) else value
-            machine.made_whole(value)
+            machine.deciding(value)
             return value.rounded(how) if isinstance(value, SymInt) else getattr(math, how)(value)
 
         return rounded
@@ -95,6 +95,10 @@ def standard_library(machine: Machine) -> dict[str, Any]:
         return lambda *keys: lambda owner: tuple(get(owner, k) for k in keys) if keys[1:] else get(owner, keys[0])
 
     spaces = Class(machine, "namespace", [], {"__init__": Method(lambda space, /, **own: space.attributes.update(own))})
+    spaces.assign(
+        "__eq__",
+        Method(lambda one, other: compare(machine, ast.Eq, one.attributes, getattr(other, "attributes", None))),
+    )
     sized = (list, tuple, range, str, dict, set, frozenset, *VIEWS)
     kinds = [
         abstract("Sequence", list | tuple | range | str),
@@ -102,10 +106,11 @@ def standard_library(machine: Machine) -> dict[str, Any]:
         abstract("Sized", sized, "__len__"),
         Type("Callable", nothing, builtins["callable"]),
     ]
-    exact = "sqrt log log2 log10 log1p exp sin cos tan tanh pow gcd lcm isqrt isclose isnan isinf fabs pi e inf"
+    exact = "sqrt log log2 log10 log1p exp sin cos tan tanh pow gcd lcm isqrt isnan isinf fabs pi e inf"
     return {
         **{f"math.{how}": rounding(how) for how in ("floor", "ceil", "trunc")},
         **{f"math.{name}": getattr(math, name) for name in exact.split()},
+        "math.isclose": lambda a, b, **limits: math.isclose(*(machine.deciding(float(n)) for n in (a, b)), **limits),
         "math.prod": product,
         **{f"{module}.{kind}": kind for module in ("collections.abc", "typing") for kind in kinds},
         **{f"typing.{name.title()}": builtins[name] for name in ("list", "tuple", "dict")},
@@ -120,6 +125,7 @@ def standard_library(machine: Machine) -> dict[str, Any]:
         "collections.namedtuple": tuple_type,
         "typing.NamedTuple": Class(machine, "NamedTuple", [], {REMAKE: tuple_class}),
         "enum.Enum": Class(machine, "Enum", [], {REMAKE: enumeration}),
+        "enum.Flag": Class(machine, "Flag", [], {REMAKE: partial(_refuse_class, "the flags of")}),
         "copy.copy": _shallow_copy,
         "types.MethodType": partial,
         "functools.wraps": lambda wrapped: partial(_wrapping, wrapped),
@@ -144,6 +150,10 @@ def standard_library(machine: Machine) -> dict[str, Any]:
         "typing.TYPE_CHECKING": False,
         "tqdm.tqdm": first,
     }
+
+
+def _refuse_class(what: str, cls: Class) -> None:
+    raise CannotFollow(f"{what} {cls} are not followed.")
 
 
 def _iterators(machine: Machine) -> dict[str, Any]:

@@ -39,6 +39,8 @@ def formatted(machine: Machine, value: Any, specification: Any = "", conversion:
         value = str(value)
     if not _prints_as_in_python(value):
         return UnknownText(machine, str(value))
+    if type(value) is float:
+        machine.deciding(value)
     text = format(Formatter().convert_field(value_of(value), conversion), specification)
     _spell(machine.budget, text, value)
     return text

@@ -252,6 +252,8 @@ class Class(Object):
         with self.machine.environment.constructing(instance):
             if (initialise := self.find("__init__")) is not MISSING:
                 initialise(instance, *args, **kwargs)
+            elif (args or kwargs) and not (self.is_foreign or any(each.is_hosted for each in self.order)):
+                raise Raised("TypeError", f"{self}() takes no arguments")
         return instance
 
 
