@@ -31,6 +31,7 @@ _LIBRARIES = re.compile(
 )
 # torchvision's own, which reports to its maker through the insides of PyTorch.
 _STOOD_IN_FOR = ("_log_api_usage_once",)
+_HIDDEN = ("pow", "abs", "round", "max", "min", "sum", "any", "all")
 _FILLING = ("append", "extend", "insert", "update", "setdefault")
 
 
@@ -72,6 +73,12 @@ class Module(Object):
         child = self.imports.child(self, name)
         if child is not None:
             self.imports.run(child)
+        if (
+            child is None
+            and not name.startswith("__")
+            and isinstance(hook := self.scope.names.get("__getattr__"), Function)
+        ):
+            return self.imports.machine.unless("AttributeError", partial(hook, name))
         return MISSING if child is None else child
 
     def attribute(self, name: str) -> Any:
@@ -150,6 +157,11 @@ class Imports:
             if not isinstance(public, list | tuple):
                 public = [each for each in module.scope.names if not each.startswith("_")]
             values = {each: value for each in map(str, public) if (value := module.find(each)) is not MISSING}
+        elif name == "*" and node.module in ("math", "numpy", "operator", "itertools"):
+            # Their names hide those that are already there, such as `pow` and `max`.
+            for each in (*scope.names, *_HIDDEN):
+                if not isinstance(value := self.machine.environment.resolve(f"{node.module}.{each}"), Unknown):
+                    values[each] = value
         elif module and (value := module.find(alias.name)) is not MISSING:
             values = {name: value}
         elif name != "*":
@@ -286,16 +298,15 @@ class Imports:
 
 
 def _reaches_out(statement: ast.stmt) -> bool:
-    """Whether it sets an attribute or an item, fills a container, or calls something only for what that does."""
-    return not isinstance(statement, ast.FunctionDef | ast.ClassDef) and any(
-        (isinstance(node, ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load))
-        or (
-            isinstance(node, ast.Expr)
-            and isinstance(getattr(node.value, "func", None), ast.Name)
-            and not only_reports(node)
-        )
-        or (isinstance(node, ast.Attribute) and ast.unparse(node) == "sys.path")
-        or (isinstance(node, ast.Attribute) and node.attr in _FILLING and ast.unparse(node.value) != "__all__")
-        or (isinstance(node, ast.Name) and node.id == "setattr")
-        for node in ast.walk(statement)
-    )
+    """Whether it sets an attribute or an item, fills a container, or calls a function only for what that does."""
+    for node in () if isinstance(statement, ast.FunctionDef | ast.ClassDef) else ast.walk(statement):
+        match node:
+            case ast.Attribute(ctx=ast.Store() | ast.Del()) | ast.Subscript(ctx=ast.Store() | ast.Del()):
+                return True
+            case ast.Attribute(ast.Name("sys"), "path") | ast.Name("setattr"):
+                return True
+            case ast.Attribute(owner, name) if name in _FILLING and ast.unparse(owner) != "__all__":
+                return True
+            case ast.Expr(ast.Call(ast.Name(name))) if "register" not in name and not only_reports(node):
+                return True
+    return False

@@ -406,3 +406,11 @@ def test_a_module_that_only_the_package_imports_may_change_settings(read, line):
         "nets/patch.py": "from .settings import WIDTHS\nWIDTHS[0] = 4",
     }
     assert outcome(read(files, "net")) == ((1, 4, 6, 6), 112)
+
+
+def test_a_module_may_make_its_names_on_demand(read):
+    files = {
+        "main.py": f"{UNIT}from sizes import four\nnet = Unit(four)",
+        "sizes.py": "def __getattr__(n): return len(n)",
+    }
+    assert outcome(read(files, "net")) == ((1, 4, 6, 6), 112)

@@ -223,9 +223,18 @@ def test_the_version_of_pytorch_is_a_guess_where_it_decides():
         "sizes = [1]\ndef grow(them): them.append(eval('2'))\ngrow(sizes)",
         "sizes = [1]\ndef grow():\n    global sizes\n    sizes = eval('[2]')\ngrow()",
         "sizes = [1, 2]\nimport random\nrandom.shuffle(sizes)",
+        "rows = [[1], [1]]\nfor row in rows: row.append(eval('2'))\nsizes = rows[1]",
+        "rows = [[1], [1]]\nrows[eval('1')].append(2)\nsizes = rows[1]",
         "sizes = [1]\nfor epoch in range(3): sizes[0] += 1",
     ],
 )
 def test_what_a_statement_that_is_not_followed_may_change_is_unknown(text):
     with pytest.raises(guiapp.LoadError, match="does not give"):
         read_source(f"{text}\nmodel = nn.Conv1d(2, sizes[-1], 1)")
+
+
+def test_a_star_import_hides_a_builtin():
+    network = read_source(
+        "from numpy import *\nmodel = nn.Conv1d(2, sum([[1, 2], [3, 5]], 1)[1], 1)", "model", (1, 2, 8)
+    )
+    assert list(guiapp.analyse(network))[-1].shape == (1, 8, 8)

@@ -24,6 +24,7 @@ from guiapp.formats.code.python.values import (
     Stream,
     Super,
     Unknown,
+    UnknownText,
     View,
     defines,
     host_class,
@@ -318,7 +319,9 @@ def builtins_for(machine: Machine) -> dict[str, Any]:
         "all": lambda values: all(walk(Stream(walk(values)))),
         "any": lambda values: any(walk(Stream(walk(values)))),
         "callable": lambda value: (
-            value.cls.find("__call__") is not MISSING if isinstance(value, Instance) else callable(value)
+            value.cls.find("__call__") is not MISSING
+            if isinstance(value, Instance)
+            else callable(value) and not isinstance(value, UnknownText)
         ),
         "dir": names_of,
         "delattr": delete_attribute,

@@ -34,6 +34,7 @@ from guiapp.formats.code.python.values import (
     Stream,
     Super,
     Unknown,
+    UnknownText,
 )
 
 if TYPE_CHECKING:
@@ -208,7 +209,7 @@ class Expressions:
 
     def _Constant(self, node: ast.Constant, scope: Scope) -> Any:
         if isinstance(value := node.value, bytes):
-            return Unknown(self.machine, "bytes()")
+            return UnknownText(self.machine, repr(value))
         if type(value) is float:
             self._written[id(value)] = value
         return self.budget.number(value)

@@ -153,6 +153,14 @@ def forget_effects(machine: Machine, statement: ast.stmt, scope: Scope) -> None:
                 _forget_contents(ast.Name(name), scope, unknown)
                 _forget(ast.Name(name), scope, unknown)
         for owner, target in _changes(nodes):
+            # What is changed may be any part of a container, or any item of a loop over one.
+            while isinstance(owner, ast.Subscript) and _held(owner, scope) is MISSING:
+                owner, target = owner.value, None
+            for loop in (node for node in nodes if isinstance(node, ast.For) and each is statement):
+                if getattr(owner, "id", None) in [getattr(name, "id", "") for name in _stores([loop.target])]:
+                    for source in ast.walk(loop.iter):
+                        if isinstance(_held(source, scope), list | dict):
+                            _forget_contents(source, scope, unknown)
             name = getattr(owner, "id", "")
             # A parameter may be any of the statement's arguments.
             for holder in given if name in parameters else () if name in own else [owner]:
