@@ -121,9 +121,8 @@ class Array(Proxy):
     def value(self) -> Value:
         if self.numbers is None:
             return super().value
-        if self.numbers.dtype.kind == "f" and not np.isfinite(self.numbers).all():
-            return Constant(self.numbers.shape, self.numbers.dtype.name)
-        return Constant.of(self.numbers, self.numbers.dtype.name)
+        data = self.numbers.astype(object) if np.isfinite(self.numbers).all() else None
+        return Constant(self.numbers.shape, self.numbers.dtype.name, data, is_dense=bool(self.numbers.all()))
 
     def kind(self) -> Any:
         return self.boundary.machine.environment.resolve("numpy.ndarray")
