@@ -229,10 +229,13 @@ class FileCommands(QObject):
         try:
             write_atomically(path, data)
         except OSError as error:
-            kept = " The file that was there is unchanged." if QFileInfo(path).isFile() else ""
-            message_box(self.window, "Cannot save", f"{path.name} was not saved: {error.strerror}.{kept}").open()
+            self.report_unwritten(path, error)
             return False
         return True
+
+    def report_unwritten(self, path: Path, error: OSError) -> None:
+        kept = " The file that was there is unchanged." if QFileInfo(path).isFile() else ""
+        message_box(self.window, "Cannot save", f"{path.name} was not saved: {error.strerror}.{kept}").open()
 
     @property
     def folder(self) -> Path:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,8 +12,9 @@ from PySide6.QtWidgets import QFileDialog
 
 from guiapp.formats.export import SUFFIXES, TITLES, ExportError, Source, export, source_code
 from guiapp.formats.export.names import identifier
+from guiapp.formats.files import write_atomically
 from guiapp.ui.widgets.controls import may_write, message_box
-from guiapp.ui.widgets.task import BackgroundTask
+from guiapp.ui.widgets.task import BackgroundTask, Progress
 
 if TYPE_CHECKING:
     from guiapp.ui.app.main_window import MainWindow
@@ -27,7 +29,6 @@ class ExportCommands(QObject):
     def __init__(self, window: MainWindow) -> None:
         super().__init__(window)
         self.window = window
-        self._path = Path()
         self._reset_language()
         window.document.replaced.connect(self._reset_language)
 
@@ -79,15 +80,28 @@ class ExportCommands(QObject):
             return
         if not may_write(window, path, is_output=True):
             return
-        self._path, analysis = path, window.document.analyse(window.document.network)
-        task = BackgroundTask(window, f"Writing {path.name}", lambda _: export(analysis, to), ExportError)
-        task.done.connect(self._write)
+        analysis = window.document.analyse(window.document.network)
+
+        def write(progress: Progress) -> OSError | None:
+            """In the background too, since a model's weights may be hundreds of megabytes."""
+            data = export(analysis, to)
+            progress(1)
+            try:
+                write_atomically(path, data)
+            except OSError as error:
+                return error
+            return None
+
+        task = BackgroundTask(window, f"Writing {path.name}", write, ExportError)
+        task.done.connect(partial(self._written, path))
         task.failed.connect(self._failed)
         task.start()
 
-    def _write(self, data: bytes) -> None:
-        if self.window.files.write(self._path, data):
-            self.window.status.say(f"Exported {self._path.name}.")
+    def _written(self, path: Path, error: OSError | None) -> None:
+        if error:
+            self.window.files.report_unwritten(path, error)
+        else:
+            self.window.status.say(f"Exported {path.name}.")
 
     def _failed(self, error: ExportError) -> None:
         message_box(self.window, "Cannot export", str(error)).open()
