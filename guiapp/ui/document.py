@@ -355,13 +355,17 @@ class Document(QObject):
         prepared = self._prepared
         return prepared if prepared is not None and prepared.network is network else analyse(network)
 
-    def prepare(self, network: Network) -> None:
-        """Work out what the views will ask of a network that is about to be shown. Any thread may call this."""
+    def prepare(self, network: Network, select: Sequence[str] | None = None) -> None:
+        """Work out what the views will ask of a network that is about to be shown. Any thread may call this.
+
+        `select` is what will then be selected, unless the network is opened anew.
+        """
         analysis = analyse(network)
         _ = analysis.problems, analysis.local_reaches, analysis.reaches, analysis.blocks, analysis.totals
         _ = network.wiring.readers, analysis.outputs
+        current = self._surviving(network, select)[-1] if select else default_layer(analysis)
         with suppress(FieldUnavailable):
-            _ = (traced := TracedLayers(analysis, default_layer(analysis))).field(None).path_counts, traced.main_way
+            _ = (traced := TracedLayers(analysis, current)).field(None).path_counts, traced.main_way
         self._prepared = analysis
 
     def conceal(self, concealed: bool) -> None:

@@ -70,19 +70,21 @@ def _actions(window, network, folder):
     yield "find", lambda: window.list.search.setText("conv 60")
     window.list.search.clear()
     yield "select all", actions["Select all"].trigger
-    document.select(names[1 : len(names) // 2])
+    yield "select half", lambda: document.select(names[1 : len(names) // 2])
     for action in ("Copy", "Delete", "Paste"):
         yield f"{action.lower()} half", actions[action].trigger
-    document.select([document.network.layers[-1].name])
     document.open(guiapp.Network(network.layers[: len(names) // 2]))
     document.select(names[1 : len(names) // 2])
+    QApplication.processEvents()
     yield "duplicate half", actions["Duplicate"].trigger
     document.open(network)
     document.select([middle])
+    QApplication.processEvents()
     yield "runtime", lambda: window.toolbar.runtime.chosen.emit("pytorch")
     yield "input size", lambda: window.toolbar.shape.textEdited.emit("1x4x64x64")
     yield "edit of the first layer", lambda: document.change(first, "dilation", 2)
     document.undo()
+    QApplication.processEvents()
     for tabs, kind in ((window.views, "view"), (window.panels, "panel")):
         for title in tabs.titles[1:]:
             yield f"{title} {kind}", lambda tabs=tabs, title=title: tabs.open(title)

@@ -65,9 +65,12 @@ class LongCommands(QObject):
     ) -> None:
         """As `Document.attempt`, unless `done` applies the result."""
 
+        selection = self.document.selection
+
         def work() -> Edited:
-            result = edit()
-            self.document.prepare(result[0])
+            network, select = result = edit()
+            if len(network.layers) > MOST_LAYERS_AT_ONCE:
+                self.document.prepare(network, [select] if isinstance(select, str) else select or selection)
             return result
 
         self.run(text, work, done or (lambda result: self.document.attempt(text, lambda: result)), layers=layers)
@@ -88,7 +91,7 @@ class LongCommands(QObject):
             finish()
         else:
             self._typed = finish
-            self._typing.start(partial(self.document.prepare, network), lambda _: finish())
+            self._typing.start(partial(self.document.prepare, network, self.document.selection), lambda _: finish())
 
     def _drop_keystroke(self) -> None:
         self._typing.stop()

@@ -32,7 +32,7 @@ def large(open_window, monkeypatch):
 def gate(large, monkeypatch):
     """Commands do not end until this is set."""
     event, prepare = threading.Event(), large.document.prepare
-    monkeypatch.setattr(large.document, "prepare", lambda network: event.wait(10) and prepare(network))
+    monkeypatch.setattr(large.document, "prepare", lambda *arguments: event.wait(10) and prepare(*arguments))
     yield event
     event.set()
 
