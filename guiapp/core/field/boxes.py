@@ -105,8 +105,15 @@ def forward(cover: Cover, link: Link, dims: Dims, out: Dims) -> Cover:
     return tidied(boxes, cover.exact and not link.bound and not link.rearrangement)
 
 
-@remembered
 def read_through(passage: Passage, cover: Cover) -> Cover:
+    axes = passage.passes_channels
+    if len(axes) == len(cover.boxes) == 1 and cover.boxes[0][axes[0]] == ALL:
+        return cover
+    return _read_through(passage, cover)
+
+
+@remembered
+def _read_through(passage: Passage, cover: Cover) -> Cover:
     return back(cover, passage.link, passage.tensor.dims, passage.out.dims)
 
 

@@ -80,6 +80,8 @@ class PathCounts:
             if len(bundles) > _MAX_BUNDLES:
                 bundles = {None: reduce(paths.added, bundles.values())}
             for source, passage in ways:
+                if passage and passage.passes_channels and len(bundles) == 1 and _every_channel(passage.out) in bundles:
+                    passage = None
                 if passage is None and source not in waiting:
                     waiting[source] = bundles
                     continue

@@ -151,7 +151,7 @@ def _carried(start: int, weights: Weights, maps: Sequence[AxisMap]) -> tuple[int
     return start, weights
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=512)
 def _matrix(axis_map: AxisMap, start: int, count: int) -> tuple[int, Weights]:
     return axis_map.carry(start, np.eye(count))
 

@@ -4,6 +4,7 @@ Only those units are held, so the length of the axis does not matter, and the st
 """
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from math import ceil
 from typing import NamedTuple
 
@@ -121,12 +122,13 @@ def _head(before: AxisReach, count: int, axis_map: AxisMap) -> Weights:
 
 
 def _tail(before: AxisReach, count: int, axis_map: AxisMap, size: int, out: int) -> Weights:
-    if isinstance(axis_map, Cumulative) or not (count or isinstance(axis_map, Border)):
+    if isinstance(axis_map, Cumulative) or not (count or (isinstance(axis_map, Border) and _after(axis_map) != 0)):
         return _NONE
     outputs, inputs, cells = _first_repeat(axis_map)
     return _read(before, axis_map, _units(max(outputs * -((cells.max() + count - size) // inputs), 0), out))
 
 
+@lru_cache(maxsize=64)
 def _first_repeat(axis_map: AxisMap) -> tuple[int, int, Indices]:
     if not axis_map.cycle or not axis_map.cycle[1]:
         raise Unknowable

@@ -33,6 +33,9 @@ class Pattern:
     jump: Fraction
 
     def at(self, units: Indices) -> tuple[Weights, Weights]:
+        if len(self.first) == self.jump.denominator == 1:
+            moved = units * float(self.jump)
+            return self.first + moved, self.last + moved
         repeats, phase = np.divmod(units, len(self.first))
         moved = np.round(repeats * (len(self.first) * self.jump.numerator / self.jump.denominator))
         return self.first[phase] + moved, self.last[phase] + moved

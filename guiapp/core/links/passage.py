@@ -59,6 +59,12 @@ class Passage:
             return Channels.MIXES
         return Channels.PLACES if self.link.channels is Channels.PLACES and self.keeps_positions else Channels.PICKS
 
+    @cached_property
+    def passes_channels(self) -> tuple[int, ...]:
+        """Its channel axes, if positions that have all their channels read just the same ones. Otherwise none."""
+        passes = self.keeps_positions and not self.link.bound and self.on_channels is not Channels.PICKS
+        return tuple(axis for axis in range(1, len(self.routes)) if passes and axis not in self.tensor.spatial)
+
 
 # A layer's sources, each with the way from it. None where every cell reads just itself.
 Ways: TypeAlias = tuple[tuple[str, Passage | None], ...]
