@@ -7,6 +7,8 @@ import operator
 from collections.abc import Sequence
 from math import prod
 
+from guiapp.core.layers.borders import Slice
+from guiapp.core.layers.reshaping import Permute
 from guiapp.core.sizes import Dims, Size, product
 from guiapp.formats.builder.builder import Builder
 from guiapp.formats.builder.values import Node, Strides
@@ -42,10 +44,10 @@ def after(graph: Builder, node: Node, inputs: Sequence[Node]) -> Strides | None:
     if kind not in VIEWING:
         return None
     strides = list(_spelt_out(x))
-    if kind == "permute":
-        return tuple([strides[axis] for axis in layer.values["order"]])
-    if kind == "slice":
-        strides[layer.values["axis"]] += (layer.values["step"],)
+    if isinstance(layer, Permute):
+        return tuple([strides[axis] for axis in layer.order])
+    if isinstance(layer, Slice):
+        strides[layer.axis] += (layer.step,)
     if kind in ("slice", "dropout"):
         return tuple(strides)
     view = _regrouped(graph, x, node.dims, node.sizes)

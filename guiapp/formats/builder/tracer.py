@@ -13,6 +13,7 @@ from typing import Any
 
 from guiapp.core.errors import ShapeError
 from guiapp.core.layer import Context, Layer
+from guiapp.core.layers.opaque import Opaque
 from guiapp.core.limits import MAX_EXPRESSION_LENGTH, MAX_SETTING
 from guiapp.core.network import Network
 from guiapp.core.notation import parse_size
@@ -389,8 +390,7 @@ class Tracer(Builder):
         if node.fits:
             cut = 0 if str in map(type, (start, stop)) else max(start, 0) + max(-(stop or 0), 0)
             return [Guard(size - cut, operator.gt, line, True, "usual")] if cut else []
-        free = {"name": node.name, "params": 0, "multiplies": "no"}
-        node.layer = self._layer("opaque", (), {"operator": "slice", "reason": "it keeps no cells", **free})
+        node.layer = Opaque(name=node.name, operator="slice", reason="it keeps no cells", params=0, multiplies="no")
         node.fits, sizes = True, [size, *(parse_size(end) for end in (start, stop) if isinstance(end, str))]
         return [Guard(each - self.resolve(each), operator.eq, line, True, "usual") for each in sizes]
 

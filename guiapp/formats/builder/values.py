@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from math import prod
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -266,6 +267,10 @@ class Node(Value):
     strides: Strides | None = None
     """How PyTorch lays it out, where that is certain."""
 
+    def __copy__(self) -> Node:
+        """Each write in place makes one, and `copy` is many times slower with slots."""
+        return Node(*_fields_of(self))
+
     def note_stored(self, shape: Shape | None) -> None:
         """Of the shapes stored for the tensors that a node stands for, one that differs from ours matters most."""
         if self.stored is None or (shape is not None and self.tensor and contradicts(shape, self.tensor.dims)):
@@ -311,6 +316,9 @@ class Node(Value):
     @property
     def dtype(self) -> str:
         return self.tensor.dtype if self.tensor else "float32"
+
+
+_fields_of = attrgetter(*(each.name for each in fields(Node)))
 
 
 def as_value(operand: Value | Scalar) -> Value:

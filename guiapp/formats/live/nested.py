@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 PLAIN = frozenset((int, float, bool, str, type(None)))
+_SEQUENCES, _CONTAINERS = (list, tuple), (list, tuple, dict, slice)
 
 
 def leaves(value: Any) -> Iterator[Any]:
-    if isinstance(value, list | tuple):
+    if isinstance(value, _SEQUENCES):
         for item in value:
             if type(item) not in PLAIN:
-                yield from leaves(item) if isinstance(item, list | tuple | dict | slice) else (item,)
+                yield from leaves(item) if isinstance(item, _CONTAINERS) else (item,)
             elif type(item) is str:
                 yield item
     elif isinstance(value, dict):
@@ -23,7 +24,7 @@ def leaves(value: Any) -> Iterator[Any]:
 
 def mapped(value: Any, change: Callable[[Any], Any]) -> Any:
     """The same arguments with each leaf changed. Plain numbers and texts stay."""
-    if isinstance(value, list | tuple):
+    if isinstance(value, _SEQUENCES):
         items = [item if type(item) in PLAIN else mapped(item, change) for item in value]
         if isinstance(value, list):
             return items
@@ -44,7 +45,7 @@ def found_in(value: Any, kind: type, depth: int = 8) -> Iterator[Any]:
     elif depth and type(value) not in PLAIN and not callable(value):
         if isinstance(value, Mapping):
             items = list(value.values())
-        elif isinstance(value, list | tuple):
+        elif isinstance(value, _SEQUENCES):
             items = list(value)
         else:
             slots = [getattr(value, name, None) for name in getattr(type(value), "__slots__", ())]

@@ -15,6 +15,7 @@ DTYPES = {name: name for name in ("float16", "bfloat16", "float32", "float64", "
     "int32": "int32", "int64": "int64", "float": "float32", "double": "float64", "half": "float16", "long": "int64",
     "int": "int32", "short": "int16", "byte": "uint8", "FloatTensor": "float32", "DoubleTensor": "float64",
     "LongTensor": "int64", "IntTensor": "int32", "BoolTensor": "bool", "ByteTensor": "uint8",
+    "HalfTensor": "float16", "ShortTensor": "int16", "CharTensor": "int8",
 }  # fmt: skip
 
 

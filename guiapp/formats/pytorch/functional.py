@@ -19,14 +19,19 @@ _SAME = (
 )
 _UNARY = {name: name for name in _SAME.split()} | {
     "logsigmoid": "log_sigmoid", "logical_not": "not", "isnan": "is_nan", "isinf": "is_inf", "isfinite": "is_finite",
-    **dict.fromkeys(("tanhshrink", "log1p", "log2", "log10", "expm1", "angle", "trunc", "bernoulli"), "other"),
+    **dict.fromkeys(("tanhshrink", "log1p", "log2", "log10", "expm1", "angle", "bernoulli"), "other"),
 }  # fmt: skip
+_OF_ANY_TYPE = ("abs", "neg", "sign", "square", "floor", "ceil", "round", "is_nan", "is_inf", "is_finite")
 _IN_PLACE = {name: name for name in ("relu", "relu6", "selu", "silu", "mish")} | {
     "hardswish": "hard_swish", "hardsigmoid": "hard_sigmoid",
 }  # fmt: skip
 
 
 def _unary(function: str, graph: Tracer, input: Value) -> Value:
+    if function == "not":
+        input = arithmetic.cast(graph, input, "bool")
+    elif "float" not in input.dtype and function not in _OF_ANY_TYPE:
+        input = arithmetic.cast(graph, input, "float32")
     return arithmetic.unary(graph, function, input)
 
 
@@ -217,7 +222,8 @@ FUNCTIONAL: dict[str, Callable[..., Any]] = {
     "hardshrink": lambda g, input, lambd=0.5: _tuned(g, "shrink", input, alpha=lambd),
     "softshrink": lambda g, input, lambd=0.5: _tuned(g, "shrink", input, alpha=lambd, beta=lambd),
     "round": lambda g, input, *, decimals=0: _unary("other" if decimals else "round", g, input),
-    "nan_to_num": lambda g, input, nan=0.0, posinf=None, neginf=None: _unary("other", g, input),
+    "trunc": lambda g, input: arithmetic.unary(g, "other", input),
+    "nan_to_num": lambda g, input, nan=0.0, posinf=None, neginf=None: arithmetic.unary(g, "other", input),
     "group_norm": lambda g, input, num_groups, weight=None, bias=None, eps=1e-5: norm(
         g, "group_norm", input, weight, bias, eps, groups=num_groups
     ),

@@ -14,7 +14,7 @@ from itertools import islice
 from typing import Any, TypeVar
 
 from guiapp.core.errors import LoadError
-from guiapp.core.sizes import product
+from guiapp.core.sizes import Expr, product
 from guiapp.formats.builder import arithmetic, shapes, strides
 from guiapp.formats.builder.sequences import with_weights
 from guiapp.formats.builder.tracer import Tracer
@@ -28,6 +28,7 @@ from guiapp.formats.pytorch.tensors import METHODS, TORCH
 
 T = TypeVar("T")
 
+_PLAIN = frozenset((int, float, bool, str, type(None), Expr))
 FUNCTIONS = LIBRARIES | SPATIAL | FUNCTIONAL | TORCH | LOSSES
 # These say where values are kept, or how they are drawn or learned.
 _IMMATERIAL = {"device", "requires_grad", "memory_format", "non_blocking", "layout", "pin_memory", "generator"}
@@ -185,13 +186,14 @@ def _keeps_cells(name: str, x: Value, result: Constant) -> bool:
 
 def _present(graph: Tracer, given: Any) -> Any:
     if type(given) in (list, tuple):
-        return type(given)([_present(graph, item) for item in given])
+        return type(given)([item if type(item) in _PLAIN else _present(graph, item) for item in given])
     return graph.current(given) if isinstance(given, Value) else given
 
 
 def _tensors(given: Any) -> list[Value]:
-    if isinstance(given, list | tuple | dict):
-        return [x for item in (given.values() if isinstance(given, dict) else given) for x in _tensors(item)]
+    if isinstance(given, (list, tuple, dict)):
+        items = given.values() if isinstance(given, dict) else given
+        return [x for item in items if type(item) not in _PLAIN for x in _tensors(item)]
     return [given] if isinstance(given, Value) else []
 
 

@@ -41,7 +41,8 @@ def elementwise(function: str, graph: Tracer, /, *given: Any) -> Value:
 
 
 def _binary(function: str, graph: Tracer, input: Any, other: Any) -> Value:
-    return elementwise(function, graph, input, other)
+    result = elementwise(function, graph, input, other)
+    return arithmetic.cast(graph, result, "bool") if function in ("and", "or") else result
 
 
 def _sum(function: str, graph: Tracer, input: Any, other: Any, *, alpha: Any = 1) -> Value:
@@ -88,9 +89,14 @@ def _lerp(graph: Tracer, input: Value, end: Value, weight: Any) -> Value:
     return elementwise("add", graph, input, elementwise("mul", graph, weight, elementwise("sub", graph, end, input)))
 
 
+def _last_word(target: Any) -> str:
+    """Of a name such as "torch.cuda.HalfTensor", or of such a class."""
+    return str(target).removesuffix("'>").rpartition(".")[2]
+
+
 def _to(graph: Tracer, input: Value, *targets: Any, other: Any = None, copy: Any = False) -> Value:
     """Among devices and flags, a type or a tensor that has it."""
-    names = [each.dtype if isinstance(each, Value) else DTYPES.get(str(each)) for each in (*targets, other)]
+    names = [each.dtype if isinstance(each, Value) else DTYPES.get(_last_word(each)) for each in (*targets, other)]
     return arithmetic.cast(graph, input, next(filter(None, names), input.dtype))
 
 
@@ -99,6 +105,8 @@ def _reduce(mode: str, graph: Tracer, input: Value, dim: Any = None, keepdim: An
     if mode in ("sum", "prod") and "float" not in input.dtype:
         input = arithmetic.cast(graph, input, "int64")
     result = arithmetic.reduction(graph, mode, input, axes, bool(keepdim))
+    if result is input and mode in ("any", "all"):
+        return arithmetic.cast(graph, input, "bool")
     return result if result is input else labelled(result, mode)
 
 
@@ -378,7 +386,9 @@ TORCH: dict[str, Callable[..., Any]] = {
     "mm": partial(_product, 2),
     "bmm": partial(_product, 3),
     **dict.fromkeys(("outer", "ger"), lambda g, input, vec2: sequences.einsum(g, "i,j->ij", [input, vec2])),
-    **dict.fromkeys(("cumsum", "cumprod"), lambda g, input, dim: _along(g, input, dim)),
+    **dict.fromkeys(
+        ("cumsum", "cumprod"), lambda g, input, dim: _along(g, input, dim, None if "float" in input.dtype else "int64")
+    ),
     **dict.fromkeys(("tril", "triu"), lambda g, input, diagonal=0: _along(g, input, (-2, -1))),
     **dict.fromkeys(("fftshift", "ifftshift"), lambda g, input, dim=None: _along(g, input, dim)),
     **dict.fromkeys(("hann_window", "hamming_window"), lambda g, window_length, periodic=True: blank(g, window_length)),

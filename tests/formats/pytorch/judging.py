@@ -119,6 +119,12 @@ def _verdict(network, truth, fields):
         return "lenient", truth.error
     if shapes != (real := [tuple(y.shape) for y in truth.outputs]):
         return "wrong", f"shapes {shapes}, not {real}"
+    types = [
+        (analysis.steps[name].tensor.dtype, str(y.dtype)[6:])
+        for name, y in zip(analysis.outputs, truth.outputs, strict=True)
+    ]
+    if other := [pair for pair in types if pair[0] != pair[1] and "complex" not in pair[1]]:
+        return "wrong", "the type {}, not {}".format(*other[0])
     totals, params = analysis.totals, sum(weights.numel() for weights in truth.model.parameters())
     if totals.complete and totals.params != params and "unused_parameters" not in codes:
         return "wrong", f"{totals.params} parameters, not {params}"
