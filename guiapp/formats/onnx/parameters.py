@@ -17,7 +17,7 @@ MERGING = re.compile(r"(?i)torch|tf2onnx|keras|quantize|onnxruntime")
 NEVER_LEARNED = re.compile(r"(input_)?(mean|var)|.+_(scale|zero_point)|scales|rois?|values|window|boxes|theta")
 _SIGNATURE = "pkg.torch.export.ExportedProgram.graph_signature"
 _KIND, _FOLDED = "pkg.torch.export.graph_signature.InputSpec.kind", "pkg.onnxscript.optimizer.folded_from"
-_PATH = re.compile(r"[A-Za-z_]\w*|\w+(\.\w+)+")
+_PATH = re.compile(r"(onnx::)?[A-Za-z_]\w*|\w+(\.\w+)+")
 _PARAMETER_NAME = re.compile(r"\.\w*(weight|bias)\w*$")
 _WEIGHTED = (
     "Conv", "ConvTranspose", "Gemm", "PRelu", "BatchNormalization", "InstanceNormalization", "GroupNormalization",
@@ -41,13 +41,13 @@ def sort_out(stored: Mapping[str, Constant], infos: Mapping[str, Any], listed: l
         elif _KIND in notes:
             learned = notes[_KIND] == "PARAMETER"
         else:
-            # The older exporter writes a plain number as an operator, so a named one is the model's own.
+            # The older exporter writes a plain number as an operator, so a stored one comes from the model's own.
             if listed is not None or const.weights or not _PATH.fullmatch(const.name):
                 continue
             learned = True
         if not learned:
             const.weights, const.is_fixed = {}, True
-        elif "float" in const.dtype and not const.weights and _FOLDED not in notes and 0 not in const.dims:
+        elif "float" in const.dtype and not const.weights and 0 not in const.dims:
             const.weights = {object(): 1}
 
 

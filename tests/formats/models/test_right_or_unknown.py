@@ -145,6 +145,14 @@ def test_what_pytorch_marks_as_not_learned_does_not_count(tmp_path):
     assert guiapp.analyse(guiapp.load(tmp_path / "m.onnx")).totals.params == 1
 
 
+@pytest.mark.parametrize(("name", "params"), [("gain", 1), ("onnx::Mul_5", 1), ("/Constant_output_0", 0)])
+def test_a_single_number_counts_if_it_is_the_models_own(tmp_path, name, params):
+    built = model([1, 4], node("Mul", f"x {name}", "y"), **{name: np.float32(0.3)})
+    built.producer_name = "pytorch"
+    onnx.save(built, tmp_path / "m.onnx")
+    assert guiapp.analyse(guiapp.load(tmp_path / "m.onnx")).totals.params == params
+
+
 def test_the_fixed_ones_of_a_norm_without_a_scale_do_not_count(opened):
     scale = helper.make_node("Constant", [], ["s"], value=onnx.numpy_helper.from_array(ones(40)))
     network = opened([1, 40], scale, node("LayerNormalization", "x s b", "y"), newer_exporter=True, b=trained(40))
