@@ -75,9 +75,9 @@ def load(
     except _Cancelled as cancelled:
         raise cancelled.args[0] from None
     except OSError as error:
-        raise LoadError(f"{path.name}: {error.strerror or error}.") from None
+        raise LoadError(f"{path.name or path}: {error.strerror or error}.") from None
     except LoadError as error:
-        raise LoadError(f"{path.name}: {error}") from None
+        raise LoadError(f"{path.name or path}: {error}") from None
     return network
 
 

@@ -48,7 +48,7 @@ class Masks:
             return self._holds(const, lambda data: data.min() < _VERY_LOW, unread=True)
         if node.type == "linear" and not (node.source.tensor and node.source.rank - 1 in node.source.tensor.spatial):
             return False
-        return self._holds(const, _some_zeros, unread=True)
+        return self._holds(const, _has_gaps if node.type == "linear" else _some_zeros, unread=True)
 
     def _holds(self, const: Constant, test: Callable[[Any], Any], unread: bool = False) -> bool:
         """Whether its values, or those that it is made from, pass the test. `unread` answers if there are none."""
@@ -79,6 +79,12 @@ def _has_dead_taps(count: int, taps: int, data: Any) -> bool:
     if filters[0, :, 0].all():
         return False
     return _some_zeros(filters[:: count // _SAMPLE + 1, :, :: filters.shape[2] // _SAMPLE + 1].any(axis=(0, 2)))
+
+
+def _has_gaps(matrix: Any) -> bool:
+    """Quantising rounds a few of any matrix's weights to 0."""
+    is_quantised = matrix.dtype.kind in "iu"
+    return _some_zeros(matrix) and not (is_quantised and (matrix == 0).mean() < 0.25)
 
 
 def _some_zeros(data: Any) -> bool:
