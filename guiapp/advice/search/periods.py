@@ -2,9 +2,10 @@
 
 from typing import NamedTuple
 
+from guiapp.core.layer import Context, Layer
 from guiapp.core.layers.windowed import Windowed
 from guiapp.core.sizes import Dims
-from guiapp.core.step import Step
+from guiapp.core.tensor import Tensor
 from guiapp.core.window import span_of
 
 # Runtimes that round in float32 may go their own way on longer axes.
@@ -40,10 +41,9 @@ class Periods(NamedTuple):
         )
 
 
-def periods_of(step: Step) -> Periods | None:
-    """None unless this is a convolution or a pool that fits, and that asks for no particular size."""
-    layer, ctx = step.layer, step.ctx
-    if not (isinstance(layer, Windowed) and (layer.convolves or layer.pools) and ctx and step.tensor):
+def periods_of(layer: Layer, ctx: Context, out: Tensor) -> Periods | None:
+    """None unless this is a convolution or a pool that asks for no particular size."""
+    if not (isinstance(layer, Windowed) and (layer.convolves or layer.pools)):
         return None
     if len(ctx.tensors) > 1 or layer.references or layer.guards or (layer.requires, layer.expect) != (None, None):
         return None
@@ -54,4 +54,4 @@ def periods_of(step: Step) -> Periods | None:
         pads = sum(abs(pad) for pad in window.padding if isinstance(pad, int))
         least = 3 * span_of(window.kernel, max(window.dilation, 1)) + 2 * window.stride + pads
         axes.append(AxisPeriod(axis, least, *((1, window.stride) if layer.transposed else (window.stride, 1))))
-    return Periods(len(ctx.tensor.dims), tuple(axes)) if len(step.tensor.dims) == len(ctx.tensor.dims) else None
+    return Periods(len(ctx.tensor.dims), tuple(axes)) if len(out.dims) == len(ctx.tensor.dims) else None

@@ -6,6 +6,7 @@ holds for every layer, the first two of the sizes settle all the others.
 """
 
 from fractions import Fraction
+from functools import lru_cache
 from math import lcm
 
 from guiapp.advice.search.periods import periods_of
@@ -20,7 +21,6 @@ from guiapp.core.network import Network
 from guiapp.core.notation import parse_size
 from guiapp.core.settings import texts_in
 from guiapp.core.sizes import leaves, named
-from guiapp.core.step import Step
 from guiapp.core.tensor import Tensor
 
 # They ask only that sizes be equal, or large enough, and what they give grows evenly with what they get.
@@ -55,31 +55,28 @@ def _gain(layer: Layer, index: int) -> Fraction | int:
     return 1 if value == 1 else Fraction(value) if grows else 1 / Fraction(value)
 
 
-def goes_on(step: Step, later: Step) -> bool:
-    """Whether a layer is sure to do as it does in these two steps, one period apart, in all that follow."""
-    layer, ctx = step.layer, step.ctx
-    assert ctx and later.ctx
-    before, after = ((*each.tensors, *each.others.values()) for each in (ctx, later.ctx))
+def goes_on(layer: Layer, ctx: Context, later: Context, out: Tensor | None, later_out: Tensor | None) -> bool:
+    """Whether a layer is sure to do as it does at these two inputs, one period apart, at all that follow."""
+    before, after = ((*each.tensors, *each.others.values()) for each in (ctx, later))
     if before == after:
         return True
     if (layer.requires, layer.expect) != (None, None):
         # Sizes that grow evenly and are equal twice stay equal.
-        patterns = (layer.requires, None if isinstance(layer.expect, str) else layer.expect)
-        if step.error or later.error or texts_in(patterns):
+        if not out or texts_in((layer.requires, None if isinstance(layer.expect, str) else layer.expect)):
             return False
-        bare = layer.changed(requires=None, expect=None)
-        return goes_on(Step(bare, step.sources, ctx), Step(bare, step.sources, later.ctx))
+        layer = layer.changed(requires=None, expect=None)
     growths = [_growth(*pair) for pair in dict.fromkeys(zip(before, after, strict=True))]
-    if not all(growths) or layer.guards or bool(step.error) != bool(later.error):
+    if not all(growths) or layer.guards:
         return False
-    own, in_step = growths[0], len(set(growths)) == 1
-    if step.error:
+    own = growths[0]
+    if not out or not later_out:
         # Sizes that grow alike stay as far apart.
-        return in_step and step.error.code == ("crop_too_large" if getattr(layer, "like", None) else "shape_mismatch")
-    if not step.tensor or not later.tensor or not (gain := _growth(step.tensor, later.tensor)):
+        compares = layer.family == "merge" or (isinstance(layer, Crop) and layer.like is not None)
+        return compares and out is later_out and len(set(growths)) == 1
+    if not (gain := _growth(out, later_out)):
         return False
     if isinstance(layer, Windowed):
-        periods = periods_of(step)
+        periods = periods_of(layer, ctx, out)
         return periods is not None and periods.repeat(ctx.tensor.dims, own)
     if isinstance(layer, Crop | Pad | Upsample):
         if isinstance(layer, Upsample) and layer.scale is not None:
@@ -87,7 +84,7 @@ def goes_on(step: Step, later: Step) -> bool:
             scales = [Fraction(scale) for scale in ctx.per_axis(layer.scale, "scale")]
             return all(s.denominator <= 64 and own[a] * s == gain[a] for a, s in zip(ctx.spatial, scales, strict=True))
         is_kept = isinstance(layer, Upsample) or gain == own or (isinstance(layer, Crop) and not any(gain))
-        return is_kept and _formulas_are_even(layer, ctx, later.ctx)
+        return is_kept and _formulas_are_even(layer, ctx, later)
     if layer.references:
         return False
     if isinstance(layer, Slice):
@@ -98,6 +95,7 @@ def goes_on(step: Step, later: Step) -> bool:
     return layer.family in ("elementwise", "merge") or layer.type in _EVEN
 
 
+@lru_cache(maxsize=256)
 def _growth(tensor: Tensor, later: Tensor) -> tuple[int, ...]:
     """Nothing unless only positions grow, and none of them from 1, which would broadcast."""
     if len(tensor.dims) != len(later.dims) or numbers(tensor.spatial_dims) is None:

@@ -123,10 +123,8 @@ def sweep_up_to(analysis: Inference, trial: Callable[[int], Sizes], last: int) -
     if not found or not found.period:
         return (yield from sweep(analysis, list(map(trial, range(1, last + 1)))))
     rounds = last // found.period
-    errors, drops = (
-        (found.errors + found.errors[-found.period :] * rounds),
-        found.drops + found.drops[-found.period :] * rounds,
-    )
+    errors = found.errors + found.errors[-found.period :] * rounds
+    drops = found.drops + found.drops[-found.period :] * rounds
     return found._replace(errors=errors[:last], drops=drops[:last])
 
 
@@ -226,14 +224,14 @@ class _Table:
                 results[row] = _UNKNOWN
             elif not (periods and self._repeated(layer, last, row, periods, results, drops)):
                 step = self._step(layer, last, row)
-                results[row], periods = self._result(step, row, drops), periods or periods_of(step)
+                results[row] = self._result(step, row, drops)
+                if not periods and step.ctx and step.tensor:
+                    periods = periods_of(layer, step.ctx, step.tensor)
             if count % _RULES_BETWEEN_PAUSES == 0:
                 yield
         if period := self.period:
             for pair in set(zip(rows[-2 * period : -period], rows[-period:], strict=True)):
-                if max(map(min, pair)) >= 0 and not (
-                    min(map(min, pair)) >= 0 and goes_on(*(self._step(layer, last, row) for row in pair))
-                ):
+                if not self._goes_on(layer, last, pair, results):
                     self.period = None
                     break
         numbers = list(map(results.__getitem__, rows))
@@ -264,10 +262,19 @@ class _Table:
             drops[row] = drops[small]
         return True
 
-    def _step(self, layer: Layer, last: bool, row: _Row) -> Step:
+    def _goes_on(self, layer: Layer, last: bool, rows: tuple[_Row, _Row], results: _ByRow) -> bool:
+        if min(rows[0]) < 0 or min(rows[1]) < 0:
+            return max(map(min, rows)) < 0
+        out, later = (self.tensors[results[row]] if results[row] >= 0 else None for row in rows)
+        return goes_on(layer, self._context(layer, last, rows[0]), self._context(layer, last, rows[1]), out, later)
+
+    def _context(self, layer: Layer, last: bool, row: _Row) -> Context:
         tensors, count = tuple([self.tensors[number] for number in row]), len(layer.inputs)
         others = dict(zip(layer.references, tensors[count:], strict=True)) if len(row) > count else {}
-        return Step(layer, layer.inputs, Context(tensors[:count], layer.inputs, others, self.runtime, last))
+        return Context(tensors[:count], layer.inputs, others, self.runtime, last)
+
+    def _step(self, layer: Layer, last: bool, row: _Row) -> Step:
+        return Step(layer, layer.inputs, self._context(layer, last, row))
 
     def _result(self, step: Step, row: _Row, drops: _ByRow) -> int:
         layer = step.layer

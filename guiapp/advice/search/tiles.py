@@ -11,7 +11,7 @@ from guiapp.advice.search.trials import at_shape
 from guiapp.advice.walk import numbers, output
 from guiapp.core.collector import collector_paused
 from guiapp.core.errors import FieldUnavailable
-from guiapp.core.field.reach import AxisReach
+from guiapp.core.field.rims import AxisReach
 from guiapp.core.field.spans import Span
 from guiapp.core.inference import Inference, infer
 from guiapp.core.links.link import IDENTITY

@@ -6,7 +6,7 @@ from functools import lru_cache
 from guiapp.advice.causes.diagnosis import axis_setting, size_setting
 from guiapp.advice.problem import Problem
 from guiapp.advice.walk import branch_pair, channel_axis, first_setting, lineage, origin, output, windows_of
-from guiapp.core.field.reach import AxisReach
+from guiapp.core.field.rims import AxisReach
 from guiapp.core.field.spans import mean_ends
 from guiapp.core.inference import Inference
 from guiapp.core.notation import axis_names, show_shape

@@ -13,7 +13,7 @@ from guiapp.core.errors import FieldUnavailable
 from guiapp.core.field import boxes, ends, rims, spans
 from guiapp.core.field.boxes import Cover
 from guiapp.core.field.ends import Ends
-from guiapp.core.field.rims import AxisReach as AxisReach
+from guiapp.core.field.rims import AxisReach
 from guiapp.core.field.spans import Unknowable
 from guiapp.core.links.link import IDENTITY, WHOLE, Channels, Link
 from guiapp.core.links.maps import AxisMap, Border, Cumulative, Resample, Window

@@ -10,7 +10,8 @@ from fractions import Fraction
 
 import numpy as np
 
-from guiapp.core.field.reach import AxisReach, Reach
+from guiapp.core.field.reach import Reach
+from guiapp.core.field.rims import AxisReach
 from guiapp.core.formula import Formula, Worked, ceil_div, largest
 from guiapp.core.links.link import IDENTITY, Route
 from guiapp.core.links.maps import Border, TransposedWindow, Window

@@ -4,7 +4,7 @@ from functools import lru_cache
 from math import log2, prod
 from typing import NamedTuple
 
-from guiapp.core.field.reach import AxisReach
+from guiapp.core.field.rims import AxisReach
 from guiapp.core.inference import Inference
 from guiapp.core.layer import Layer
 from guiapp.core.tensor import Tensor
