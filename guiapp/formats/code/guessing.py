@@ -116,6 +116,9 @@ class Search:
         while step is not None:
             if self.lacks_flatten(step):
                 return self._as_flattened(shape, reached, step.layer.values["in_features"])
+            if batched := self._with_batch(shape, reached, step):
+                shape, (reached, step) = batched, self.trouble(batched)
+                continue
             best = (reached, step, shape)
             for trial in self._trials(shape, reached, step):
                 position, next_step = self.trouble(trial)
@@ -130,6 +133,17 @@ class Search:
                 break
             reached, step, shape = best
         return shape
+
+    def _with_batch(self, shape: Sizes, position: int, step: Step) -> Sizes | None:
+        """A recurrent layer whose initial state has a fixed batch tells the input's."""
+        if not (step.layer.type == "recurrent" and step.error and step.error.code == "unmet_requirement"):
+            return None
+        wanted = step.error.facts.get("wanted", "")
+        for axis in range(min(len(shape), 2)) if isinstance(wanted, int) and self.effort < _EFFORT else ():
+            reached, now = self.trouble(trial := (*shape[:axis], wanted, *shape[axis + 1 :]))
+            if reached > position or (reached == position and now and now.error and now.error.code != step.error.code):
+                return trial
+        return None
 
     def lacks_flatten(self, step: Step) -> bool:
         """A linear layer straight after convolutions. A width that made it fit would hide the fault."""

@@ -139,3 +139,11 @@ def test_products_of_constant_vectors_are_counted(reader):
 )
 def test_small_habits(line):
     assert Case(line).worst("source")[0] == "right"
+
+
+@pytest.mark.parametrize("batch_first", [True, False])
+def test_a_state_of_fixed_batch_tells_the_batch_of_a_guessed_input(batch_first):
+    case = Case(f"self.r = nn.GRU(10, 8, batch_first={batch_first}) -- self.r(x, torch.zeros(1, 64, 8))[0]")
+    analysis = guiapp.analyse(read_source(case.text))
+    shape = next(iter(analysis)).shape
+    assert (shape[not batch_first], shape[2], analysis.errors) == (64, 10, {})
