@@ -36,11 +36,11 @@ _METHODS = (
     "sum prod max min mean std var argmax argmin cumsum cumprod any all round clip repeat reshape ravel squeeze "
     "transpose swapaxes argsort nonzero dot take copy sort astype"
 )
+_OF_EACH = "floor ceil trunc rint round abs absolute sign sqrt square exp log log2 log10 sin cos tanh"
 _FUNCTIONS = (
-    f"{_METHODS} concatenate stack hstack vstack floor ceil trunc rint around abs absolute sign sqrt square exp log "
-    "log2 log10 sin cos tanh power add subtract multiply divide floor_divide mod maximum minimum gcd lcm amax amin "
-    "median unique flip roll append tile where expand_dims array_equal count_nonzero isclose allclose zeros_like "
-    "ones_like"
+    f"{_METHODS} {_OF_EACH} concatenate stack hstack vstack around power add subtract multiply divide floor_divide mod "
+    "maximum minimum gcd lcm amax amin median unique flip roll append tile where expand_dims array_equal "
+    "count_nonzero isclose allclose"
 )
 
 
@@ -89,7 +89,8 @@ NUMPY: dict[str, Callable[..., Any]] = {
         ("random.randint", "random.normal", "random.uniform"),
         lambda graph, low=0, high=1, size=(), **_: filled(graph, size),
     ),
-    **dict.fromkeys(("eye", "identity"), lambda graph, n, m=None, **_: blank(graph, [n, m or n])),
+    "eye": lambda graph, n, m=None, *_, **named: blank(graph, [n, m or named.get("M") or n]),
+    "identity": lambda graph, n, dtype=None: blank(graph, [n, n]),
     "linspace": lambda graph, start, stop, num=50: spaced(graph, start, stop, num),
     "arange": lambda graph, start, stop=None, step=1, dtype=None: arange(graph, start, stop, step),
     "stack": lambda graph, arrays, axis=0: shapes.stack(graph, arrays, axis),
@@ -116,6 +117,7 @@ class Array(Proxy):
         """`numbers` take the place of `value`. They share memory with those of its views."""
         super().__init__(boundary, value)
         self.numbers = numbers
+        self.shares_memory = False
 
     @property
     def value(self) -> Value:
@@ -157,6 +159,7 @@ class Array(Proxy):
         return Array(self.boundary, super().copied(copies).value, numbers)
 
     def combined(self, function: str, *operands: Any) -> Any:
+        self.boundary.machine.budget.weigh(operands)
         if any(type(each) is Proxy for each in operands):
             return super().combined(function, *operands)
         if not _has_formulas(operands) or function not in ("add", "sub", "mul", "div"):
@@ -195,8 +198,8 @@ class Array(Proxy):
                 _computed(self.boundary, operator.setitem, (self, key, value), {})
                 return
             except _NoNumbers:
-                if self.numbers.base is not None:
-                    raise CannotFollow("values that are not known are written into a view of an array.") from None
+                if self.shares_memory:
+                    raise CannotFollow("values that are not known are written into an array with a view.") from None
                 self._value, self.numbers = self.value, None
         super().__setitem__(key, value)
 
@@ -258,6 +261,8 @@ def _cells(value: Any) -> int:
 
 
 def _computed(boundary: Boundary, function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
+    boundary.machine.budget.weigh(args)
+    source = args[0] if args else None
     args, kwargs = _concrete(args), {name: _concrete(value) for name, value in kwargs.items()}
     given, name = [*args, *kwargs.values()], function.__name__
     # No result has more cells than its arguments give when they are broadcast against each other.
@@ -267,9 +272,11 @@ def _computed(boundary: Boundary, function: Callable[..., Any], args: Any, kwarg
         most *= math.prod(int(np.max(each, initial=1)) for each in _leaves(given[1:]) if each is not None)
     if most > _MOST_NUMBERS**2 or "out" in kwargs:
         raise _NoNumbers
-    boundary.machine.budget.tick()
     with warnings.catch_warnings(action="ignore"):
-        return _wrapped(boundary, function(*args, **kwargs))
+        result = _wrapped(boundary, function(*args, **kwargs))
+    if isinstance(source, Array) and isinstance(result, Array) and np.may_share_memory(args[0], result.numbers):  # type: ignore[arg-type]
+        source.shares_memory = result.shares_memory = True
+    return result
 
 
 def _wrapped(boundary: Boundary, result: Any) -> Any:
@@ -328,6 +335,8 @@ def _call(boundary: Boundary, name: str, /, *args: Any, **kwargs: Any) -> Any:
         return _as_array(boundary.constant(outline.shape)) if is_other else outline
     if name in NUMPY and not any(isinstance(each, str) for each in _leaves(args[:1])):
         return _as_array(boundary.function(f"numpy.{name}", NUMPY[name])(*args, **kwargs))
+    if name in _OF_EACH.split() and len(given) == 1 and isinstance(x := given[0], Proxy) and not x.live:
+        return _as_array(boundary.constant(x.shape))
     if (unknown := unknown_in(given)) is not None and not live_tensors(given):
         return unknown
     return Unknown(boundary.machine, f"numpy.{name}")(*args, **kwargs)

@@ -28,6 +28,8 @@ PIECES = [*"()[],.:=*-+ \n01", "None", "x", "self", "-1", "''", "2.5", "[]", "99
         ("big = [0] * 10 ** 10", "more memory"),
         ("big = 'a' * 10 ** 10", "more memory"),
         ("big = list(range(10 ** 10))", "more memory"),
+        ("big = list(itertools.count())", "more memory"),
+        ("big = [1]; [big := [big, big] for _ in range(60)]; np.ones(2) + big", "more memory"),
         ("big = 9 ** 9 ** 9", "past the limit"),
         ("exec('x = 1')", "not available"),
         ("import os; os.listdir('.')", "no access to files"),

@@ -133,23 +133,25 @@ def dataclass(
         is_alike = isinstance(right, Instance) and right.cls is left.cls
         return compare(cls.machine, sign, key(left), key(right)) if is_alike else NotImplemented
 
-    made: dict[str, Callable[..., Any]] = {"__init__": partial(_initialise, cls)} if init else {}
+    made: dict[str, Callable[..., Any]] = {"__init__": partial(_initialise, cls, others.get("frozen"))} if init else {}
     made |= {"__eq__": partial(relation, ast.Eq)} if eq else {}
     made |= {name: partial(relation, sign) for name, sign in _ORDERINGS.items() if order}
     if (eq and others.get("frozen")) or others.get("unsafe_hash"):
         made["__hash__"] = lambda instance: cls.machine.builtins["hash"](key(instance))
     if others.get("frozen"):
-        made["__setattr__"] = _refuse_setting
+        made["__setattr__"] = partial(_set_frozen, cls)
     for name in made.keys() - cls.members.keys():
         cls.assign(name, Method(made[name]))
     return cls
 
 
-def _refuse_setting(instance: Instance, name: str, value: Any) -> None:
-    raise Raised("AttributeError", f"cannot assign to field '{name}'")
+def _set_frozen(cls: Class, instance: Instance, name: str, value: Any) -> None:
+    if instance.cls is cls or name in cls.fields:
+        raise Raised("AttributeError", f"cannot assign to field '{name}'")
+    instance.store(name, value)
 
 
-def _initialise(cls: Class, instance: Instance, /, *args: Any, **kwargs: Any) -> None:
+def _initialise(cls: Class, is_frozen: Any, instance: Instance, /, *args: Any, **kwargs: Any) -> None:
     taken = [name for name, field in cls.fields.items() if field.init]
     given = dict(zip((name for name in taken if not cls.fields[name].kw_only), args, strict=False))
     if not cls.is_foreign and (len(given) < len(args) or any(name in given or name not in taken for name in kwargs)):
@@ -163,7 +165,6 @@ def _initialise(cls: Class, instance: Instance, /, *args: Any, **kwargs: Any) ->
     passing = [given.pop(name) for name, field in cls.fields.items() if field.is_passing]
     for name, value in given.items():
         if value is not MISSING:
-            is_frozen = getattr(instance.cls.find("__setattr__"), "function", None) is _refuse_setting
             (instance.store if is_frozen else instance.assign)(name, value)
     if defines(instance, "__post_init__"):
         instance.special("__post_init__", *passing)

@@ -125,6 +125,10 @@ class Expressions:
             for argument in (*args, *kwargs.values()) if function is not self.builtins["len"] else ():
                 if isinstance(argument, CONTAINERS):
                     budget.weigh(argument)
+            if type(function) is Class and function.is_hosted and function.name != "partial":
+                # A layer's constructor uses up an iterator, as in `Conv2d(3, 8, map(int, "31"))`.
+                args = [self.items(each) if type(each) is Stream else each for each in args]
+                kwargs = {name: self.items(each) if type(each) is Stream else each for name, each in kwargs.items()}
             if budget.spelled and any(function is self.builtins[name] for name in _READING_TEXT):
                 rely_on_text(budget, *args)
         try:

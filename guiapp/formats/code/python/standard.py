@@ -106,7 +106,7 @@ def standard_library(machine: Machine) -> dict[str, Any]:
         abstract("Sized", sized, "__len__"),
         Type("Callable", nothing, builtins["callable"]),
     ]
-    exact = "sqrt log log2 log10 log1p exp sin cos tan tanh pow gcd lcm isqrt isnan isinf fabs pi e inf"
+    exact = "sqrt log log2 log10 log1p exp sin cos tan tanh pow gcd isqrt isnan isinf fabs pi e inf"
     return {
         **{f"math.{how}": rounding(how) for how in ("floor", "ceil", "trunc")},
         **{f"math.{name}": getattr(math, name) for name in exact.split()},
