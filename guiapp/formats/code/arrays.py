@@ -274,7 +274,7 @@ def _computed(boundary: Boundary, function: Callable[..., Any], args: Any, kwarg
         raise _NoNumbers
     with warnings.catch_warnings(action="ignore"):
         result = _wrapped(boundary, function(*args, **kwargs))
-    if isinstance(source, Array) and isinstance(result, Array) and np.may_share_memory(args[0], result.numbers):  # type: ignore[arg-type]
+    if isinstance(source, Array) and isinstance(result, Array) and np.may_share_memory(args[0], result.numbers):
         source.shares_memory = result.shares_memory = True
     return result
 

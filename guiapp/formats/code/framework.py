@@ -113,6 +113,9 @@ class Framework:
 
     def children(self, layer: Instance) -> Iterator[tuple[str, Instance]]:
         self.machine.budget.tick()
+        is_own = layer.cls.is_hosted and "leaf" in layer.state and not self.builds_at_top
+        if is_own and Instance not in map(type, layer.attributes.values()):
+            return  # The lists of one of PyTorch's own layers hold only its settings.
         for name, value in layer.attributes.items():
             if (kind := type(value)) is Instance:
                 if self.base in value.cls.order:

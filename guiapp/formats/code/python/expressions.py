@@ -219,6 +219,8 @@ class Expressions:
         return self.budget.number(value)
 
     def _Name(self, node: ast.Name, scope: Scope) -> Any:
+        if node.id in scope.names:
+            return scope.names[node.id]
         if holder := scope.holder(node.id):
             return holder.names[node.id]
         if node.id in self.builtins:

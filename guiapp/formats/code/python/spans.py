@@ -1,6 +1,7 @@
 """Where the arguments of a call stand in the text as it was given."""
 
 import ast
+import operator
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -21,7 +22,7 @@ class Spans:
         """By parameter. `site` is the latest call in the text with its arguments; `args` are those that arrived."""
         call, written = site
         # They differ where something like `partial` stands between the two.
-        direct = len(written) == len(args) and all(one is other for one, other in zip(written, args, strict=True))
+        direct = len(written) == len(args) and all(map(operator.is_, written, args))
         nodes: dict[str, ast.expr] = {keyword.arg: keyword.value for keyword in call.keywords if keyword.arg}
         for name, node in zip(names, call.args if direct else (), strict=False):
             if isinstance(node, ast.Starred):
