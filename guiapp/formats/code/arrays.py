@@ -36,6 +36,8 @@ _METHODS = (
     "sum prod max min mean std var argmax argmin cumsum cumprod any all round clip repeat reshape ravel squeeze "
     "transpose swapaxes argsort nonzero dot take copy sort astype"
 )
+# What these make of a size mostly scales values, which changes no shape.
+_SCALING = ("sqrt", "log", "log2", "log10", "exp")
 _OF_EACH = "floor ceil trunc rint round abs absolute sign sqrt square exp log log2 log10 sin cos tanh"
 _FUNCTIONS = (
     f"{_METHODS} {_OF_EACH} concatenate stack hstack vstack around power add subtract multiply divide floor_divide mod "
@@ -265,6 +267,8 @@ def _computed(boundary: Boundary, function: Callable[..., Any], args: Any, kwarg
     source = args[0] if args else None
     args, kwargs = _concrete(args), {name: _concrete(value) for name, value in kwargs.items()}
     given, name = [*args, *kwargs.values()], function.__name__
+    for number in () if name in _SCALING else _leaves(given):
+        boundary.machine.deciding(number)
     # No result has more cells than its arguments give when they are broadcast against each other.
     parts = [part for each in given for part in (each if name[1:] == "etitem" and type(each) is tuple else [each])]
     most = math.prod(max(_cells(part), 1) for part in parts)
@@ -308,7 +312,7 @@ def _with_formulas(boundary: Boundary, name: str, args: tuple[Any, ...]) -> Any:
         like = machine.builtins["float" if is_float else "int"]
         if is_flat or isinstance(x, SymInt):
             return _call(boundary, "array", [like(function(each)) for each in x]) if is_flat else like(function(x))
-    if len(args) == 1 and isinstance(x, SymInt) and name in ("sqrt", "log", "log2", "log10", "exp"):
+    if len(args) == 1 and isinstance(x, SymInt) and name in _SCALING:
         return _call(boundary, name, float(x))
     return MISSING
 

@@ -194,6 +194,7 @@ class Proxy(ArrayLike):
     def plain(self) -> Any:
         if not isinstance(value := self.value, Constant) or value.data is None:
             raise OnlyAtRunTime("this depends on the values in a tensor, and only shapes are followed.")
+        self.boundary.machine.environment.rounds_float()  # Its numbers may have been made from a size as a float.
         return self.boundary.wrap(value.data.tolist())
 
     def single(self) -> Any:

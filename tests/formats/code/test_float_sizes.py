@@ -25,6 +25,8 @@ LENGTHS = {
     "x if n * 0.7 >= 63 else x[:, :, 1:]": lambda n: n - (n * 0.7 < 63),
     "F.interpolate(x, scale_factor=0.7, mode='area')": lambda n: int(n * 0.7),
     "F.interpolate(x, scale_factor=0.7, recompute_scale_factor=True)": lambda n: int(n * 0.7),
+    "x[:, :, : np.ceil(math.sqrt(n)).astype(int)]": lambda n: math.ceil(math.sqrt(n)),
+    "x[:, :, : torch.tensor(math.sqrt(n)).int().item()]": lambda n: math.isqrt(n),
     "x[:, :, :3] if math.sqrt(n) < 3 else x": lambda n: 3 if n < 9 else n,
     "x[:, :, : int(n * n / n**0.5 / 10)]": lambda n: min(n, int(n * n / n**0.5 / 10)),
     "x[:, :, :3] if isinstance(n / 2, float) else x": lambda n: 3,
