@@ -64,7 +64,6 @@ class LongCommands(QObject):
         self, text: str, edit: Callable[[], Edited], done: Callable[[Edited], object] | None = None, layers: int = 0
     ) -> None:
         """As `Document.attempt`, unless `done` applies the result."""
-
         selection = self.document.selection
 
         def work() -> Edited:
@@ -109,7 +108,8 @@ class LongCommands(QObject):
 
     def _travel(self, text: str, direction: int, step: Callable[[], None]) -> None:
         network = self.document.neighbour(direction)
-        self.edit(text, lambda: (network, None), lambda _: step())
+        regained = max(len(network.layers) - len(self.document.network.layers), 0)
+        self.edit(text, lambda: (network, None), lambda _: step(), regained)
 
     def finish(self) -> None:
         """Wait for the command that is under way, if one is."""
