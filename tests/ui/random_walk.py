@@ -76,13 +76,22 @@ class RandomWalk:
             self.pick,
         ]
         self.random.choice(moves)()
+        self.wait_for_commands()
         if len(self.window.document.network.layers) > _MOST_LAYERS:
             self.window.document.select(list(self.window.document.network.positions)[_MOST_LAYERS // 2 :])
             self.window.layers.delete()
+            self.wait_for_commands()
         QApplication.processEvents()
         self.check_list_pixels()
         self.window.repaint()
         QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+
+    def wait_for_commands(self):
+        """A repeat can make the network so large that they run in the background."""
+        self.window.commands.finish()
+        # Offscreen, a closed progress box does not hand the keyboard back by itself.
+        if not self.window.isActiveWindow():
+            self.window.activateWindow()
 
     def key(self):
         self.window.list.view.setFocus()
@@ -203,7 +212,7 @@ class RandomWalk:
             if isinstance(line.child, str):
                 assert row == content.row(line)
         selected = len(document.selection)
-        title = document.current if selected == 1 else f"{selected} layers"
+        title = document.current if selected == 1 else f"{selected:,} layers"
         title = site_at(document.network, document.use).use.name if document.use else title
         assert self.window.form.name.text() == title
         assert self.window.variables.isVisible() == bool(document.network.variables)
