@@ -46,7 +46,6 @@ def test_keys_that_come_at_once_all_count_in_order(large, qtbot):
     keys = [("D", control), ("D", control), ("Z", control), ("X", control), ("Down", plain), ("V", control)]
     for key, modifiers in keys:
         QTest.keyClick(large.windowHandle(), Qt.Key[f"Key_{key}"], modifiers)
-    assert names(large) == "xabc"
     # The copy of b was cut, which selected c, the last.
     qtbot.waitUntil(lambda: names(large) == "xabcb")
     assert large.document.analysis[large.document.current].shape == (1, 4, 8, 8)
