@@ -75,7 +75,7 @@ class MainWindow(QMainWindow):
         menus.arrange(self)
         self._restore()
         self.document.changed.connect(self._show_state)
-        self.document.changed.connect(Collector(self).put_off)
+        Collector(self.document, self)
         self.document.replaced.connect(self._fit_list_later)
         self._pause = QTimer(self, singleShot=True, interval=_PAUSE_MS)
         self._pause.timeout.connect(self._widen_list)

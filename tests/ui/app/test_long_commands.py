@@ -1,15 +1,16 @@
 """On a large network, commands run in the background."""
 
+import gc
 import json
 import threading
 
 import pytest
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, QTimer
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QLabel
 
 from guiapp.ui import document as document_module
-from guiapp.ui.app import recovery
+from guiapp.ui.app import garbage, recovery
 from guiapp.ui.layer_list import pane
 from guiapp.ui.widgets import long_commands
 from tests.helpers import conv, network
@@ -20,7 +21,7 @@ NET = network((1, 3, 16, 16), conv("a", 3), conv("b", 3), conv("c", 3))
 
 @pytest.fixture
 def large(open_window, monkeypatch):
-    for module in (long_commands, recovery, pane):
+    for module in (long_commands, recovery, pane, garbage):
         monkeypatch.setattr(module, "MOST_LAYERS_AT_ONCE", 0)
     monkeypatch.setattr(document_module, "_MOST_LAYERS_COMPARED_AT_ONCE", 0)
     window = open_window(NET)
@@ -108,6 +109,16 @@ def test_a_shape_that_is_still_being_analysed_says_so_and_can_be_undone(large, g
     gate.set()
     qtbot.waitUntil(lambda: large.document.history.canRedo())
     assert large.document.analysis["a"].shape == (1, 4, 12, 12) and large.toolbar.shape.text() == "1 × 3 × 16 × 16"
+
+
+def test_old_garbage_is_left_while_a_large_network_is_in_use(large, monkeypatch):
+    searches, pause = [], large.findChild(garbage.Collector).findChild(QTimer)
+    monkeypatch.setattr(gc, "collect", lambda: searches.append(1))
+    pause.timeout.emit()
+    assert not searches and pause.isActive()
+    monkeypatch.setattr(garbage, "MOST_LAYERS_AT_ONCE", 100)
+    pause.timeout.emit()
+    assert searches
 
 
 def test_a_refusal_is_told(large, qtbot):
