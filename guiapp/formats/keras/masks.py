@@ -11,6 +11,7 @@ _CELL_BY_CELL = (
     "activation", "with_constant", "combine", "cast", "add", "sub", "mul", "div", "maximum", "minimum", "dropout",
 )  # fmt: skip
 _IN_PLACE = (*_CELL_BY_CELL, "linear", "embedding", "batch_norm", "layer_norm", "prelu", "recurrent", "attention")
+CONSTANT_OUTPUT = "One of the model's outputs is a constant, which is not kept."
 
 
 def flattened(value: Any) -> list[Any]:

@@ -25,11 +25,12 @@ from guiapp.formats.builder.values import Constant, Node, Unsupported, worth_rea
 from guiapp.formats.keras import operations
 from guiapp.formats.keras.calling import KerasLayer, is_harmless
 from guiapp.formats.keras.layers import LAYERS
-from guiapp.formats.keras.masks import flattened, not_exported
+from guiapp.formats.keras.masks import CONSTANT_OUTPUT, flattened, not_exported
 from guiapp.formats.live.keras_state import preserved, replaced, tensor_class
 from guiapp.formats.live.nested import leaves, mapped
 
 _OWN_CODE = ("keras", "guiapp", "torch", "tensorflow", "jax", "contextlib")
+_OPERATORS = {"add": "add", "sub": "subtract", "mul": "multiply", "truediv": "divide", "matmul": "matmul"}
 
 
 class _Stopped(BaseException):
@@ -101,6 +102,7 @@ class KerasRecorder:
         backend = getattr(keras.src.backend, "ops", keras.src.backend)
         members += [(backend.numpy, name, self._product) for name in ("matmul", "dot", "tensordot", "einsum")]
         members += [(backend.nn, name, self._product) for name in ("conv", "depthwise_conv", "conv_transpose")]
+        members += [(keras.Variable, f"__{sign}__", partial(self._operator, name)) for sign, name in _OPERATORS.items()]
         with preserved(keras, self.layers), replaced(members):
             args, kwargs = arguments()
             try:
@@ -108,6 +110,10 @@ class KerasRecorder:
                     *args, **{"training": False} | kwargs if self.model._call_has_training_arg else kwargs
                 )
                 ends = [x.node for x in flattened(result) if isinstance(x, self._tensor)]
+                if len(ends) < len(flattened(result)):
+                    graph.remark("other_values", CONSTANT_OUTPUT)
+                if not ends and flattened(result):
+                    graph.remark("left_out", "The model's outputs do not depend on the values of its inputs.")
                 self._prune(ends)
                 parts = self.model._flatten_layers()
                 graph.mention_unused({id(v): (p.name, prod(v.shape)) for p in parts for v in p._trainable_variables})
@@ -146,6 +152,11 @@ class KerasRecorder:
         if not self._paused and (variable.trainable or id(variable) in self._frozen):
             self._read[id(variable)] = prod(variable.shape)
         return original(variable)
+
+    def _operator(self, name: str, original: Any, variable: Any, other: Any) -> Any:
+        """A variable's own operators go straight to the backend, which takes no symbolic tensor."""
+        is_symbolic = isinstance(other, self._tensor)
+        return getattr(self.keras.ops, name)(variable, other) if is_symbolic else original(variable, other)
 
     def _assign(self, original: Any, variable: Any, value: Any) -> None:
         if not self._paused:
@@ -252,7 +263,7 @@ class KerasRecorder:
         config = {key: value for key, value in config.items() if value is not None or key in ("merge_mode", "axis")}
         # Its weights are counted as they are, so adapters need no rule.
         config.pop("lora_rank", None)
-        config["dtype"] = layer.compute_dtype if layer.autocast else None
+        config["dtype"] = layer.compute_dtype if layer.autocast or base.__name__ == "Embedding" else None
         for key in {"layer", "backward_layer", "cell"} & config.keys():
             config[key] = self._bound(
                 getattr(layer, "forward_layer" if key == "layer" and hasattr(layer, "forward_layer") else key)

@@ -101,6 +101,12 @@ def test_an_export_computes_the_same_or_refuses(expression):
         assert verdict == EXPORTS[expression], f"{way}: {evidence}"
 
 
+@pytest.mark.parametrize("way", ["source", "json", "live"])
+def test_an_output_that_is_a_constant_is_not_dropped_from_an_export(way):
+    real = verdicts.Truth(variations.program((4, 5, 4), "[x * 2, ops.zeros_like(x)]"))
+    assert real.export_verdict(real.analysed(real.read(way)))[0] == "refused"
+
+
 @pytest.mark.parametrize(
     ("result", "ways", "exported"),
     [

@@ -109,6 +109,18 @@ keras.mixed_precision.set_global_policy("float32")
         assert [analysis[name].dtype for name in analysis.outputs] == [y.dtype for y in model.outputs]
 
 
+def test_a_weight_may_be_the_left_operand_in_a_live_model():
+    text = """
+class Scale(L.Layer):
+    def build(self, shape):
+        self.gamma = self.add_weight(shape=(4,))
+    def call(self, x):
+        return self.gamma * x
+model = keras.Model(x, Scale()(x))
+"""
+    assert [layer.type for layer in guiapp.from_model(truth.run(source_of(text))).layers] == ["input", "with_constant"]
+
+
 def test_a_live_model_takes_a_dictionary():
     a, b = keras.Input((6, 2), name="title"), keras.Input((3,), name="body")
     joined = keras.layers.concatenate([keras.layers.GlobalMaxPooling1D()(a), b])

@@ -41,8 +41,8 @@ class LayerCall:
     """Those that one of Keras's own layers had at the time."""
 
 
-class _LambdaCall(NamedTuple):
-    """Keras runs the function anew at each pass, so it sees the last value of a loop's variable."""
+class _OpenCall(NamedTuple):
+    """A call of the program's own code. Keras runs that at each pass, so it sees the last value of a variable."""
 
     layer: Instance
     numbers: dict[str, Any]
@@ -59,14 +59,14 @@ class Calls:
         self.graph, self._boundary = boundary.graph, boundary
         self.innermost: dict[Node, LayerCall] = {}
         self.outermost: dict[Node, LayerCall] = {}
-        self._lambdas: list[_LambdaCall] = []
+        self._open: list[_OpenCall] = []
 
-    def note_lambda(self, layer: Instance, given: Any, result: Any, start: int) -> None:
-        """`start` is the number of nodes before the call."""
+    def note_variables(self, layer: Instance, given: Any, result: Any, start: int) -> None:
+        """`given` are the call's arguments and keywords, and `start` is the number of nodes before it."""
         if numbers := _outer_numbers(layer):
             nodes = [*islice(reversed(self.graph.nodes.values()), len(self.graph.nodes) - start)]
             given, result = self._boundary.unwrap((given, result))
-            self._lambdas.append(_LambdaCall(layer, numbers, given, nodes, flattened(result)))
+            self._open.append(_OpenCall(layer, numbers, given, nodes, flattened(result)))
 
     @contextmanager
     def of(self, layer: Instance, is_leaf: bool) -> Iterator[None]:
@@ -93,10 +93,13 @@ class Calls:
         """Apply a functional model to other inputs, and give its outputs."""
         graph, groups = self.graph, dict[LayerCall, list[Node]]()
         copies, rest, redone = dict(zip(wiring.inputs, given, strict=True)), wiring.nodes, set[Node]()
-        for stale in [each for each in self._lambdas if each.numbers != _outer_numbers(each.layer)]:
+        changed = [each for each in self._open if each.nodes and each.numbers != _outer_numbers(each.layer)]
+        # A call comes before those inside it.
+        for stale in sorted(changed, key=lambda each: (int(each.nodes[-1].name[1:]), -len(each.nodes))):
             if (first := next((index for index, node in enumerate(rest) if node in stale.nodes), None)) is not None:
                 copies = graph.replay(rest[:first], wiring.guards, copies, False, path)
-                result = stale.layer(self._boundary.wrap(_replaced(stale.given, copies)))
+                args, kwargs = self._boundary.wrap(_replaced(stale.given, copies))
+                result = stale.layer(*args, **kwargs)
                 copies |= dict(zip(stale.outputs, flattened(self._boundary.unwrap(result)), strict=True))
                 redone.update(stale.nodes)
                 rest = [node for node in rest[first:] if node not in redone]
@@ -154,7 +157,8 @@ class Calls:
 
 
 def _outer_numbers(layer: Instance) -> dict[str, Any]:
-    if not isinstance(function := layer.attributes.get("function"), Function):
+    function = layer.attributes.get("function") if layer.state.get("leaf") == "Lambda" else layer.cls.find("call")
+    if not isinstance(function, Function):
         return {}
     names = {node.id for node in ast.walk(function.node) if isinstance(node, ast.Name)} - {*function.parameters}
     found = {name: value_of(scope.names[name]) for name in names if (scope := function.closure.holder(name))}
@@ -170,4 +174,4 @@ def _replaced(outputs: Any, copies: dict[Node, Node]) -> Any:
         return {key: _replaced(item, copies) for key, item in outputs.items()}
     if isinstance(outputs, list | tuple):
         return [_replaced(item, copies) for item in outputs]
-    return copies.get(outputs, outputs)
+    return copies.get(outputs, outputs) if isinstance(outputs, Node) else outputs

@@ -25,7 +25,7 @@ from guiapp.formats.code.python.values import MISSING, Class, Instance, Unknown,
 from guiapp.formats.code.tensor import Proxy, live_tensors, tensors_in
 from guiapp.formats.keras import operations
 from guiapp.formats.keras.calling import QUANTISABLE, listed, named_sizes, parameters
-from guiapp.formats.keras.masks import bounded, flattened, is_passed_along, read_in_place, uncounted
+from guiapp.formats.keras.masks import CONSTANT_OUTPUT, bounded, flattened, is_passed_along, read_in_place, uncounted
 from guiapp.formats.keras.versions import MERGE_MODES, ORDERINGS
 
 _BESIDE_MODELS = re.compile(r"\.(losses|metrics|optimizers|data|datasets|initializers|applications|utils)\b|\.random$")
@@ -180,12 +180,8 @@ class KerasFramework(Framework):
             by_path = not layer.state.get("named") and not re.search(rf"(^|\.)(\d*|layer|{name.lower()})$", path)
             origin = self.as_leaf(layer, has_weights, path if by_path else str(layer.attributes["name"]))
             origin = origin if by_path else replace(origin, path=self._module())
-            start = len(self.graph.nodes)
             with self._calls.of(layer, is_leaf=True):
-                result = self.boundary.call(origin, partial(leaves.apply, self.boundary, layer), *args, **kwargs)
-            if name == "Lambda" and args:
-                self._calls.note_lambda(layer, args[0], result, start)
-            return result
+                return self.boundary.call(origin, partial(leaves.apply, self.boundary, layer), *args, **kwargs)
 
         def build(layer: Instance, /, *_: Any, **__: Any) -> None:
             layer.state["holds weights"] = has_weights
@@ -292,8 +288,10 @@ class KerasFramework(Framework):
             raise Raised("TypeError", f"{layer} is given the layer of line {given.line}, not a tensor. {advice}")
         if args and isinstance(args[0], Unknown) and self.is_leaf(layer):
             args = self._undefined_input(layer, args[0]), *args[1:]
+        start = len(self.graph.nodes)
         with self._calls.of(layer, is_leaf=False):
             result = self.enter(layer, apply, args, kwargs)
+        self._calls.note_variables(layer, (args, kwargs), result, start)
         # A layer's `output` is that of its first call, but a Sequential calls its layers anew as it grows.
         if not self.running:
             layer.state.setdefault("first call", (args[0] if args else None, result))
@@ -523,6 +521,8 @@ class KerasFramework(Framework):
     def trace(self, model: Instance, shapes: Sequence[Sequence[PlainSize]]) -> Any:
         self._training = None
         result = self._traced(model, shapes)
+        if len(live_tensors(result)) < len(tensors_in(result)):
+            self.graph.remark("other_values", CONSTANT_OUTPUT)
         held = [(layer, building.weights_of(layer)) for layer in self.descendants(model)]
         names = {layer: str(layer.attributes.get("name", layer)) for layer, weights in held if weights}
         self.graph.mention_unused({key: (names[layer], n) for layer, weights in held for key, n in weights.items()})
