@@ -74,6 +74,10 @@ class Checkpoint:
     def roots(self) -> set[str]:
         return self._children.get("", set())
 
+    @property
+    def has_tensors(self) -> bool:
+        return bool(self._entries)
+
     def roles(self, layer: Layer) -> dict[str, str]:
         return self._roles.get(layer.name, {})
 

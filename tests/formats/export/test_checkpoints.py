@@ -132,3 +132,12 @@ def test_a_buffer_that_is_not_loaded_does_not_pass_for_the_model(shape, use):
     analysis = guiapp.analyse(network)
     (found,) = frameworks.run_torch(frameworks.torch_module(analysis), frameworks.random_inputs(analysis))
     assert (found != found).all()
+
+
+def test_weights_that_the_checkpoint_lacks_have_a_comment():
+    def source(member):
+        _, network = read(PROGRAM.format(f"self.e = {member}", "return self.e(x)"), "source")
+        return guiapp.export(guiapp.analyse(network), "pytorch").decode()
+
+    assert "does not hold them" in source("nn.utils.weight_norm(nn.Conv2d(4, 4, 1))")
+    assert "does not hold" not in source("nn.Conv2d(4, 4, 1)")
