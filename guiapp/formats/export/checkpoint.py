@@ -2,7 +2,8 @@
 
 import json
 import keyword
-from collections.abc import Iterable, Iterator, Mapping
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from math import prod
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from guiapp.formats.export.script import CodeLine
 from guiapp.formats.export.target import Refusal
 
 _LONGEST_LIST = 10_000
+_SOURCE = re.compile(r"(.*?)(?:(weight)_(?:v|orig)|parametrizations\.(\w+)\.original\d*)")
 UNSET = 'float("nan")'
 
 
@@ -26,7 +28,7 @@ class _Attribute(NamedTuple):
 class Checkpoint:
     """The modules and tensors of an export, by their dotted paths in the original."""
 
-    def __init__(self, layers: Iterable[Layer], reserved: frozenset[str]) -> None:
+    def __init__(self, layers: Sequence[Layer], reserved: frozenset[str]) -> None:
         """`reserved` are the attributes that every module has. A path with one of them cannot come from a model."""
 
         def is_possible(key: str) -> bool:
@@ -37,10 +39,13 @@ class Checkpoint:
         self._roles: dict[str, dict[str, str]] = {}
         self._homes: dict[str, str] = {}
         """By layer, the path of the module that it is the main work of."""
+        # Weight norm and spectral norm compute a kernel from these, and leave it in the module like a buffer.
+        sources = (_SOURCE.fullmatch(key) for layer in layers for key, *_ in layer.state)
+        computed = {found[1] + (found[2] or found[3]) for found in sources if found}
         for layer in layers:
             for entry in layer.state:
                 key, _, _, role = entry
-                if is_possible(key):
+                if is_possible(key) and (key not in computed or entry[2] == PARAMETER):
                     self._entries.setdefault(key, entry)
                     if not layer.is_input:
                         self._roles.setdefault(layer.name, {})[role] = key

@@ -139,5 +139,8 @@ def test_weights_that_the_checkpoint_lacks_have_a_comment():
         _, network = read(PROGRAM.format(f"self.e = {member}", "return self.e(x)"), "source")
         return guiapp.export(guiapp.analyse(network), "pytorch").decode()
 
-    assert "does not hold them" in source("nn.utils.weight_norm(nn.Conv2d(4, 4, 1))")
+    for norm in ("weight_norm", "parametrizations.weight_norm"):
+        text = source(f"nn.utils.{norm}(nn.Conv2d(4, 4, 1))")
+        assert "does not hold them" in text
+        assert "self.e = nn.Conv2d(4, 4, kernel_size=1)" in text
     assert "does not hold" not in source("nn.Conv2d(4, 4, 1)")
