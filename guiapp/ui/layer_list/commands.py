@@ -16,6 +16,7 @@ from guiapp.core.layer import Layer
 from guiapp.core.network import Network
 from guiapp.core.starters import add_layer, with_channels_followed
 from guiapp.core.structure.entries import Structure
+from guiapp.core.structure.tree import Group
 from guiapp.formats.native import parse_json
 from guiapp.ui.layer_list.view import LayerView
 from guiapp.ui.widgets.long_commands import Edited, LongCommands
@@ -49,16 +50,24 @@ class LayerCommands(QObject):
         return use if use and not members_at(self.document.network, use) else None
 
     def place(self) -> InsertionPoint:
-        """Where new layers go: below the selection, and in a block if a layer of it is selected and in sight."""
+        """Where new layers go: below the selected row, so in a block only if a layer of it is selected and in sight."""
         document, network = self.document, self.document.network
         layers = self.view.rows.chosen(network)
         after = layers[-1].name if layers else max(document.selection, key=network.positions.__getitem__)
+        use, selection = document.use, document.selection
+        if not self._empty_use() and (group := self._folded_around(after)):
+            after, use, selection = group.members[-1], group.path if group.block else None, (*selection, *group.members)
         if not network.structure:
             return InsertionPoint(after, None)
-        if document.use:
-            return InsertionPoint(after, site_at(network, document.use).holder.path)
-        is_folded = any(group.name in document.folded for group in document.analysis.blocks.ancestors(after))
-        return InsertionPoint(after, None if is_folded else holder_of(network.unfolding, document.selection).path)
+        if use:
+            return InsertionPoint(after, site_at(network, use).holder.path)
+        return InsertionPoint(after, holder_of(network.unfolding, selection).path)
+
+    def _folded_around(self, layer: str) -> Group | None:
+        """The group that keeps a layer out of sight. A search shows what it finds, whatever the folding."""
+        document = self.document
+        groups = () if self.view.rows.search else document.analysis.blocks.ancestors(layer)
+        return next((group for group in groups if group.name in document.folded), None)
 
     def insert(self, text: str, edit: Callable[[], tuple[Network, str | Sequence[str]]], layers: int = 0) -> None:
         """Apply an edit that adds layers, about so many if that is known, and select those."""
@@ -82,18 +91,34 @@ class LayerCommands(QObject):
         after, within = self.place()
         self.insert(f"Add {kind.title.lower()}", lambda: add_layer(self.document.analysis, after, kind, within))
 
-    def delete(self) -> None:
-        network = self.document.network
+    def delete(self, goes_back: bool = False) -> None:
+        """The row that takes their place is selected; with `goes_back` the one above, where a paste restores them."""
+        document, network = self.document, self.document.network
         if use := self._empty_use():
-            self.document.attempt("Delete", lambda: remove_use(network, use))
-        elif names := set(self.chosen()):
-            self._commands.edit(
-                "Delete",
-                lambda: (
-                    with_channels_followed(network, edits.remove(network, names), self.document.analyse),
-                    list(names),
-                ),
-            )
+            document.attempt("Delete", lambda: remove_use(network, use))
+            return
+        if not (names := self.chosen()):
+            return
+        last = network.layers[max(network.positions[names[0]] - 1, 0)].name
+        around = document.analysis.blocks.ancestors(last)
+        above = next((group.members for group in around if names[0] not in group.members), (last,))
+        group = self._folded_around(names[-1])
+        was_row = group is None or set(names).issuperset(group.members)
+
+        def without() -> Edited:
+            rest = with_channels_followed(network, edits.remove(network, set(names)), document.analyse)
+            return rest, above if goes_back else names
+
+        def show(result: Edited) -> None:
+            document.attempt("Delete", lambda: result)
+            # Otherwise the next command would act on one layer that is out of sight, in every use of its block.
+            if was_row and (group := self._folded_around(document.current)):
+                if group.block:
+                    document.select_use(group.path)
+                else:
+                    document.select(sorted(group.members, key=lambda name: name == group.output))
+
+        self._commands.edit("Delete", without, show)
 
     def duplicate(self) -> None:
         if names := set(self.chosen()):
@@ -122,7 +147,9 @@ class LayerCommands(QObject):
             self._commands.edit(text, lambda: (edits.change_all(network, changes), None))
 
     def move(self, direction: int) -> None:
-        if self.chosen():
+        if self.view.rows.search:
+            self.document.refused.emit("The search hides the rows that this would pass. Clear it first, or drag.")
+        elif self.chosen():
             self.view.step_selection(direction)
 
     def select_neighbour(self, direction: int) -> None:
@@ -153,7 +180,7 @@ class LayerCommands(QObject):
         )
 
     def cut(self) -> None:
-        self.copy(then=self.delete)
+        self.copy(then=lambda: self.delete(goes_back=True))
 
     def paste(self) -> None:
         text = QApplication.clipboard().text().strip().rstrip(",")

@@ -106,3 +106,46 @@ def test_layers_at_the_start_of_a_branch_go_with_the_layer_that_they_lead_to():
     before = [layer("n", "batch_norm"), layer("r", "activation"), conv("c", padding=1)]
     net = network((1, 4, 8, 8), *before, layer("sum", "add", inputs=["x", "c"]), layer("last", "activation"))
     assert rows_of_hidden(net, {"n", "r", "last"}) == {"n": "c", "r": "c", "last": "sum"}
+
+
+def test_keys_move_no_row_past_those_that_a_search_hides(open_window):
+    window = open_window(NET)
+    window.list.search.setText("conv1")
+    click_row(window, "one.conv1")
+    press(window, "Alt+Shift+Down")
+    assert window.document.network == NET and "search" in window.status.notice.text()
+
+
+def test_a_paste_puts_a_cut_group_back(open_window):
+    window = open_window(NET)
+    window.document.set_folded({"one", "two"})
+    click_row(window, "one")
+    press(window, "Ctrl+X")
+    press(window, "Ctrl+V")
+    assert window.document.network == NET
+
+
+def test_a_cut_and_pasted_use_does_not_go_into_the_next_block(open_window):
+    window = open_window("resnet-18")
+    click_row(window, "layer1.1")
+    press(window, "Ctrl+X")
+    press(window, "Ctrl+V")
+    assert window.document.analysis.totals.params == 11_689_512
+
+
+def test_a_second_delete_takes_the_next_row_whole(open_window):
+    window = open_window(NET)
+    window.document.set_folded({"one", "two"})
+    click_row(window, "one")
+    press(window, "Del")
+    press(window, "Del")
+    assert list(window.document.network.positions) == ["x", "stem", "head"]
+
+
+def test_a_layer_is_added_below_a_folded_row_and_not_into_it(open_window):
+    window = open_window("resnet-50")
+    count = len(window.document.network.layers)
+    assert window.document.current not in rows(window)
+    window.layers.add(LAYER_TYPES["max_pool"])
+    network, new = window.document.network, window.document.current
+    assert len(network.layers) == count + 1 and network["avgpool"].inputs == (new,) and new in rows(window)
