@@ -1,6 +1,7 @@
 """The `convscope` command. Each subcommand is a module here with `configure(parser)` and `run(arguments)`."""
 
 import argparse
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -21,6 +22,15 @@ SUBCOMMANDS = {
 }
 
 
+def _misspelt(word: str) -> str | None:
+    """The subcommand that a word is close to, if no file has that name."""
+    if not word.isalpha() or os.path.lexists(word):
+        return None
+    from difflib import get_close_matches  # Not at launch, which it would slow.
+
+    return next(iter(get_close_matches(word.lower(), SUBCOMMANDS)), None)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     # What follows -- is the script's, where one is to be run.
@@ -31,6 +41,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         name = words.pop(0)
         parser = argparse.ArgumentParser(f"convscope {name}", description=f"{SUBCOMMANDS[name]}.")
     else:
+        if words and (meant := _misspelt(words[0])):
+            tell(f"convscope: {words[0]} is neither a file nor a subcommand. Did you mean {meant}?")
+            return UNREADABLE
         name = "gui"
         parser = argparse.ArgumentParser(
             "convscope",

@@ -215,3 +215,8 @@ def test_a_guess_is_told_once(command, folder, capsys):
     (guess,) = (each for each in guiapp.analyse(guiapp.load("net.py")).problems if each.code == "guessed_input")
     assert main([*command, "net.py"]) == 0
     assert "".join(capsys.readouterr()).count(f"warning at {guess.layer}: {guess.message}") == 1
+
+
+def test_a_misspelt_subcommand_is_named(capsys):
+    assert main(["shape", "model.py"]) == 2
+    assert "Did you mean shapes?" in capsys.readouterr().err
