@@ -208,9 +208,13 @@ def rough_width(text: str, size: float, bold: bool = False) -> float:
 
 @lru_cache(maxsize=4096)
 def shortened(text: str, width: float, size: float, bold: bool = False) -> str:
-    """Like `elided`, by rough widths."""
+    """Like `elided`, by rough widths. Of a numbered name, the start and the number say most: "deco…1"."""
     keep, short = min(len(text), int(width / size * 4) + 1), text
+    number = re.search(r"\d[\d._]*[a-z]?$", text[-20:])
     while keep > 2 and rough_width(short, size, bold) > width:
         keep -= 1
-        short = _without_middle(text, keep)
+        if number and keep > len(number[0]):
+            short = f"{text[: keep - len(number[0])].rstrip('.')}…{number[0]}"
+        else:
+            short = _without_middle(text, keep)
     return short

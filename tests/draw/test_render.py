@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from guiapp.draw import typography
 from guiapp.draw.render import Raster
 from guiapp.draw.sketch import Sketch
 from guiapp.draw.theme import LIGHT
@@ -25,3 +26,9 @@ def test_text_is_painted_at_its_anchor(align, anchor):
 def test_letters_stand_the_right_way_round():
     rows, columns = np.nonzero(inked("L"))
     assert rows.mean() > (rows.min() + rows.max()) / 2 and columns.mean() < (columns.min() + columns.max()) / 2
+
+
+@pytest.mark.parametrize(("name", "start", "end"), [("decoder1", "dec", "…1"), ("features.12", "fe", "…12")])
+def test_a_shortened_name_keeps_its_start_and_its_number(name, start, end):
+    short = typography.shortened(name, 44, 12)
+    assert short.startswith(start) and short.endswith(end) and typography.rough_width(short, 12) <= 44

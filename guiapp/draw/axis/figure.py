@@ -96,8 +96,12 @@ class _AxisPainter(UnitPainter):
             detail += f", {plural(model.left_out, 'row')}{' and skips' * model.hides_merges} left out"
         elif model.hides_merges:
             detail += ", skips left out"
+        room = page.width - 120 * (self.rank > 1)
+        if typography.text_width(traced.layer[:200], 14, True) + typography.text_width(detail, 14) + 14 > room:
+            # The caption names the axis too.
+            detail = detail.removeprefix(f"along the {self.axis_name}, ")
         if sketch.captions:
-            sketch.heading(page.left, page.top + 10, traced.layer, detail, page.width - 120 * (self.rank > 1))
+            sketch.heading(page.left, page.top + 10, traced.layer, detail, room)
         caption = f"{self.unit_caption if self.field.at else 'it'} {self.source_caption}"
         if self.probe:
             caption = f"{self.source_caption}; {self.unit_caption}"

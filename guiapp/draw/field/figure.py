@@ -146,11 +146,13 @@ class _FieldPainter(UnitPainter):
             self._draw_depth_bar("unit", traced.layer, grid, (self.affected or self.field).region(traced.layer))
         y = grid.rect.bottom + below + 16
         name, size, caption = traced.layer, traced.size_text(traced.layer), self.unit_caption
+        lines, top = [caption], y + 11
         if typography.text_width(f"{name}  {size}", 14, bold=True) > box.width:
-            size, caption = "", f"{size}, {caption}"
+            both = f"{size}, {caption}"
+            size, lines = "", [both] if typography.text_width(both, 12) < box.width + 9 else [size, caption]
         sketch.heading(box.left, y, name, size, box.width + 10)
-        if sketch.captions:
-            sketch.paragraph(box.left, y + 11, caption, box.width + 10, 12, self.theme.muted)
+        for line in lines if sketch.captions else ():
+            top = sketch.paragraph(box.left, top, line, box.width + 10, 12, self.theme.muted)
         if (region := self.field.region(traced.source)) and not self.probe:
             field = source.outline(region.bounds)
             rays = [(field.corners[1], marker.corners[0]), (marker.corners[3], field.corners[2])]

@@ -101,7 +101,7 @@ def legend_keys(animation: WindowAnimation) -> list[tuple[CellKind | str, str]]:
     copies = _COPIES.get(getattr(layer, "border", None) or getattr(layer, "mode", ""))
     padding = f"{copies} padding" if copies else "padding"
     keys: list[tuple[CellKind | str, str, bool]] = [
-        ("tap", "tap" if windows or stamps else "read", True),
+        ("tap", "kernel cell" if windows or stamps else "read", True),
         ("copy" if copies else CellKind.PADDING, padding, any(max(w.before, w.after) > 0 for w in windows)),
         ("done padding", padding, any(m.own and (m.own.start > 0 or m.own.stop < m.steps) for m in mapped)),
         (CellKind.INSERTED, "inserted zero", any(w.spacing > 1 < w.size for w in windows)),
