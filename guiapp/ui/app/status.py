@@ -50,6 +50,10 @@ class StatusLine(DocumentView):
         self._show(text, role)
         self._timer.start()
 
+    def remind(self, text: str) -> None:
+        """In place of the description, until the document changes."""
+        self._show(text, "")
+
     def _refuse(self, text: str) -> None:
         self.say(text, "error")
 

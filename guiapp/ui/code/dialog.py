@@ -28,7 +28,7 @@ from guiapp.ui.widgets.task import BackgroundTask
 
 _PAUSE_MS = 200
 _NEVER_MS = 2**31 - 1
-_HINT = "Paste PyTorch or Keras source, or what print(model) gives. It is read without being run."
+_HINT = "The code is read without being run."
 _OFFER = "What cannot be read from the text can be recorded by running it, with the button below."
 
 
@@ -57,6 +57,7 @@ class CodeDialog(QDialog):
         self.editor = SourceView(editable=True)
         self.editor.show_theme(window.document.theme)
         self.editor.show_numbers(True)
+        self.editor.setPlaceholderText("Paste PyTorch or Keras source here, or what print(model) gives.")
         self.editor.setPlainText(plain(self._source))
         self.model, self.shape = QComboBox(editable=True), QLineEdit()
         self.model.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)

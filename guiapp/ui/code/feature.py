@@ -24,13 +24,14 @@ def install(window: MainWindow) -> None:
         from guiapp.ui.code.panel import CodePanel
         from guiapp.ui.code.patching import Patching
 
-        made = CodePanel(window.document, commands(), Patching(window))
-        window.panels.corner.addWidget(made.controls)
-        return made
+        return CodePanel(window.document, commands(), Patching(window))
 
     def announce_patch() -> None:
-        pasted = reader and reader.pasted
-        window.panels.set_badge("Code", "±" if pasted and pasted.layers != window.document.network.layers else "")
+        document, pasted = window.document, reader and reader.pasted
+        has_patch = bool(pasted and pasted.layers != document.network.layers)
+        window.panels.set_badge("Code", "±" * has_patch)
+        if has_patch and not (document.is_previewing or document.path):
+            window.status.remind("Your code is unchanged so far. The Code tab has these edits as a patch.")
 
     reader = window.findChild(CodeReader)
     window.add_panel("Code", panel)

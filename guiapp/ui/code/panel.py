@@ -4,8 +4,8 @@ from difflib import SequenceMatcher
 from functools import partial
 
 from PySide6.QtCore import Qt, QTimer
-from PySide6.QtGui import QColor, QHideEvent, QShowEvent
-from PySide6.QtWidgets import QApplication, QPushButton, QStackedWidget, QWidget
+from PySide6.QtGui import QColor
+from PySide6.QtWidgets import QApplication, QPushButton, QStackedWidget
 
 from guiapp.analysis import Analysis
 from guiapp.core.errors import EditError
@@ -40,7 +40,7 @@ class CodePanel(DocumentView):
         self.apply, self.take_back = QPushButton("Apply"), QPushButton("Take back")
         self.view = SourceView()
         self.note = label(role="muted", wrap=True)
-        self.note.setMargin(6)
+        self.note.setIndent(6)
         self.headline, self.reasons = label(role="heading", wrap=True), label(role="muted", wrap=True)
         self._notice = scrolled("Why there is no code", column(self.headline, self.reasons, None, margin=12))
         self._notice.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
@@ -53,11 +53,10 @@ class CodePanel(DocumentView):
         self._pages = QStackedWidget()
         self._pages.addWidget(self.view)
         self._pages.addWidget(self._notice)
-        self.setLayout(column(self.note, self._pages, spacing=0))
-        self.controls = QWidget()
-        """For the room beside the tabs, which leaves the code the panel's whole width."""
-        self.controls.setLayout(row(self.language, self.copy, self.save, self.apply, self.take_back, spacing=4))
-        self.controls.setStyleSheet("QComboBox, QPushButton { padding-top: 2px; padding-bottom: 2px; }")
+        controls = (self.language, self.copy, self.save, self.apply, self.take_back)
+        self.setLayout(column(line := row(*controls, self.note, None, margin=4, spacing=4), self._pages, spacing=0))
+        line.setStretchFactor(self.note, 1)
+        self.setStyleSheet("QComboBox, QPushButton { padding-top: 2px; padding-bottom: 2px; }")
         self.setFocusProxy(self.view)
 
         self._source = Source("", {})
@@ -78,16 +77,10 @@ class CodePanel(DocumentView):
         self._earlier: dict[str | None, str] = {}
         """By file, the code as it is and as it was before the latest save."""
         patching.follower.followed.connect(self._keep_texts)
+        patching.changed.connect(self.invalidate)
         self.view.line_chosen.connect(self._select_layer)
         document.replaced.connect(self._offer_languages)
         self._offer_languages()
-
-    def showEvent(self, event: QShowEvent) -> None:
-        super().showEvent(event)
-        self.controls.show()
-
-    def hideEvent(self, event: QHideEvent) -> None:
-        self.controls.hide()
 
     def refresh(self) -> None:
         self.view.show_theme(self.document.theme)

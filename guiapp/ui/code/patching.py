@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QApplication
 
 from guiapp.core.errors import EditError, LoadError
@@ -20,8 +21,12 @@ if TYPE_CHECKING:
     from guiapp.ui.app.main_window import MainWindow
 
 
-class Patching:
+class Patching(QObject):
+    changed = Signal()
+    """A patch was applied or taken back."""
+
     def __init__(self, window: MainWindow) -> None:
+        super().__init__(window)
         follower = window.findChild(Follower)
         assert follower
         self.window, self.document, self.follower, self.reader = window, window.document, follower, follower.reader
@@ -90,7 +95,7 @@ class Patching:
             message_box(self.window, "Cannot apply the patch", str(error)).open()
         else:
             self._applied.append((patch, pasted.asked_shapes))
-            self.document.changed.emit()
+            self.changed.emit()
 
     def take_back(self) -> None:
         patch, shapes = self._applied[-1]
@@ -100,7 +105,7 @@ class Patching:
             message_box(self.window, "Cannot take the patch back", str(error)).open()
         else:
             self._applied.pop()
-            self.document.changed.emit()
+            self.changed.emit()
 
     def _write(self, patch: Patch, shapes: tuple[Shape, ...], verb: str) -> None:
         pasted = self.reader.pasted

@@ -176,3 +176,10 @@ def test_pasted_code_is_patched_in_the_window(open_window, qtbot):
     window.document.change("stem", "stride", 1)
     click(patch_panel(window, qtbot).apply)
     assert window.document.network.source == NET.replace("stride=2", "stride=1")
+
+
+def test_the_status_line_says_whether_the_file_has_the_edits(window, qtbot):
+    window.document.change("stem", "stride", 1)
+    assert "unchanged" in window.status.notice.text()
+    click(patch_panel(window, qtbot).apply)
+    qtbot.waitUntil(lambda: window.status.notice.text().startswith("Patched net.py"))
