@@ -7,15 +7,16 @@ from guiapp.ui.widgets.controls import describe, icon_button, label, link_button
 from guiapp.ui.widgets.style import icon, set_role
 from guiapp.ui.widgets.tabs import Tabs
 
-_HEIGHT = 190
+_HEIGHT = 220
 _TOO_LOW = 100
+_GAPS = 40
 _UNLIMITED = 2**24 - 1
 
 
 class BottomPanel(Tabs):
     def __init__(self) -> None:
         super().__init__("Panels")
-        self.is_folded = False
+        self.is_folded, self._words = False, ""
         self.open_height = _HEIGHT
         self.summary = label(role="muted")
         self.summary.setMinimumWidth(1)
@@ -34,9 +35,16 @@ class BottomPanel(Tabs):
 
     def summarise(self, words: str, role: str, has_more: bool) -> None:
         """What the bar says while the panel is folded."""
-        self.summary.setText(words)
+        self._words = words
+        self._fit_words()
         set_role(self.summary, role)
         self.more.setVisible(has_more)
+
+    def _fit_words(self) -> None:
+        """The kind of problem stays, where its place does not fit beside it."""
+        others = self.bar.sizeHint().width() + self.more.sizeHint().width() + self.arrow.width() + _GAPS
+        fits = self.fontMetrics().horizontalAdvance(self._words) <= self.width() - others
+        self.summary.setText(self._words if fits else self._words.partition(" at ")[0])
 
     def toggle(self) -> None:
         self.set_folded(not self.is_folded and not self.isHidden())
@@ -63,6 +71,7 @@ class BottomPanel(Tabs):
         super().showEvent(event)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
+        self._fit_words()
         if not self.is_folded and self.isVisible() and self.height() >= _TOO_LOW:
             self.open_height = self.height()
 

@@ -34,7 +34,7 @@ _MENUS = ("&File", "&Edit", "&Layer", "&Blocks", "&Check", "&View", "Lear&n", "&
 _COST_COLUMNS = ("params", "macs", "memory")
 _LIST_WIDTH = 350
 _NARROW_WINDOW, _NARROW_LIST = 1100, 280
-_VIEWS_WIDTH = 500
+_VIEWS_WIDTH, _ABOVE_PANELS = 500, 460
 _PAUSE_MS = 400
 
 
@@ -284,7 +284,8 @@ class MainWindow(QMainWindow):
         if self.panels.bar.currentIndex():
             # The first tab, Problems, folds by what it has to say.
             self.panels.set_folded(bool(settings.value("panels_folded", False, type=bool)))
-        height = settings.value("panel_height", min(self.panels.open_height, self.height() // 4), type=int)
+        spare = max(self.height() // 4, self.height() - _ABOVE_PANELS)
+        height = settings.value("panel_height", min(self.panels.open_height, spare), type=int)
         self.panels.open_height = height if isinstance(height, int) and height > 0 else self.panels.open_height
 
     def closeEvent(self, event: QCloseEvent) -> None:

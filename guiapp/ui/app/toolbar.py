@@ -41,7 +41,7 @@ class Toolbar(DocumentView):
         self.add.clicked.connect(add.trigger)
         history = []
         for action in (undo, redo):
-            action.setIcon(icon(action.objectName()))
+            action.setIcon(icon(action.objectName(), disabled=f"{action.objectName()}-off"))
             button = QToolButton()
             button.setDefaultAction(action)
             button.setAccessibleName(action.objectName().capitalize())

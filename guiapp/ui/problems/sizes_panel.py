@@ -27,7 +27,7 @@ _HELP = (
 def _rule_in_words(axis: AxisSizes) -> str:
     exact = f". No cell left out: {axis.exact_rule}" if axis.exact_rule else ""
     smallest = f". Smallest: {axis.smallest:,}" if axis.smallest and axis.smallest != axis.pattern.start else ""
-    return f"{axis.name.capitalize()}: {axis.rule}{exact}{smallest}."
+    return f"{axis.name.capitalize()}s that fit: {axis.rule}{exact}{smallest}."
 
 
 class SizesPanel(DocumentView):

@@ -57,7 +57,7 @@ def install(window: MainWindow) -> None:
     for text, shortcut, slot in (
         ("&Export the view…", "Ctrl+E", lambda: commands().export_view()),
         ("Cop&y the view", "Ctrl+Shift+C", lambda: commands().copy_view()),
-        ("Export the window as a &GIF…", "Ctrl+Shift+G", lambda: commands().export_animation(_SLIDING)),
+        ("Export the sliding window as a &GIF…", "Ctrl+Shift+G", lambda: commands().export_animation(_SLIDING)),
         ("Export the shape &table…", "Ctrl+T", lambda: commands().export_table()),
     ):
         menu.addAction(window.add_action("File", text, shortcut, slot))

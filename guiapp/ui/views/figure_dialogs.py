@@ -6,7 +6,7 @@ from functools import partial
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QFontDatabase, QImage, QPixmap
-from PySide6.QtWidgets import QCheckBox, QDialog, QPlainTextEdit, QWidget
+from PySide6.QtWidgets import QCheckBox, QDialog, QPlainTextEdit, QSizePolicy, QWidget
 
 from guiapp.analysis import Analysis
 from guiapp.core.notation import plural
@@ -98,7 +98,7 @@ class FigureDialog(_ExportDialog):
         self.speed.show_value(canvas.speed if isinstance(canvas, SlidingCanvas) else 1)
         self.speed.chosen.connect(self._show_details)
         self.frames = NumberBox(1)
-        self.frames.setFixedWidth(84)
+        self.frames.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
         describe(self.frames, "Frames", "With fewer frames than steps, the window starts at the step on show.")
         self.frames.show_value(self._steps if self._steps <= _LONG_GIF else _EXCERPT)
         self.frames.edited.connect(self._show_details)

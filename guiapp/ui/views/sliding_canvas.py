@@ -15,6 +15,7 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QMenu
 
+from guiapp.core.values.pictures import is_picture
 from guiapp.draw.cells import Cell
 from guiapp.draw.sketch import Sketch
 from guiapp.draw.sliding.animation import WindowAnimation
@@ -54,7 +55,7 @@ class SlidingCanvas(Canvas):
         self._timer = QTimer(self, timerType=Qt.TimerType.PreciseTimer)
         self._timer.timeout.connect(self._advance)
         document.unit_changed.connect(self._start_over)
-        document.replaced.connect(self._start_over)
+        document.replaced.connect(self._open)
         self.setAcceptDrops(True)
         self.values = ValueEditor(self)
         self._pointed: Entry | None = None
@@ -184,6 +185,12 @@ class SlidingCanvas(Canvas):
         if animation := self.figure.animation:
             self._cell = animation.cell((self.index + 1) % animation.count)
         self.refresh()
+
+    def _open(self) -> None:
+        """A network that comes with a picture shows it, which the switches of the last one would prevent."""
+        if is_picture(self.document.network.first_input.data):
+            self.look = Look()
+        self._start_over()
 
     def _start_over(self) -> None:
         self._cell = None

@@ -25,8 +25,12 @@ def _icon_folder() -> str:
     return Path(str(files("guiapp.resources").joinpath("icons"))).as_posix()
 
 
-def icon(name: str) -> QIcon:
-    return QIcon(f"{_icon_folder()}/{name}.svg")
+def icon(name: str, disabled: str = "") -> QIcon:
+    """`disabled` names a fainter one. On a dark ground, the one that Qt makes is brighter than the icon itself."""
+    made = QIcon(f"{_icon_folder()}/{name}.svg")
+    if disabled:
+        made.addFile(f"{_icon_folder()}/{disabled}.svg", mode=QIcon.Mode.Disabled)
+    return made
 
 
 def set_role(widget: QWidget, role: str) -> None:
@@ -64,6 +68,7 @@ def _style_sheet(t: Theme) -> str:
     QWidget {{ color: {t.text}; }}
     QWidget:disabled {{ color: {t.faint}; }}
     QMainWindow, QDialog, QMenuBar {{ background: {t.window}; border: none; }}
+    QDialogButtonBox {{ dialogbuttonbox-buttons-have-icons: 0; }}
     QMenuBar::item {{ padding: 4px 9px; background: transparent; }}
     QMenuBar::item:selected {{ background: {t.selection}; border-radius: 4px; }}
     QMenu {{ background: {t.paper}; border: 1px solid {t.border}; padding: 4px; }}

@@ -148,3 +148,48 @@ def test_the_order_of_the_menus_names_only_entries_that_exist(window):
     starts = [start for entry in entries for start in ([entry] if isinstance(entry, str) else entry[1:])]
     assert [start for start in starts if not any(text.startswith(start) for text in texts)] == []
     assert window.menus["File"].actions()[-1].text() == "&Quit"
+
+
+@pytest.mark.parametrize("dark", [False, True])
+def test_a_disabled_undo_is_fainter_than_an_enabled_one(window, dark):
+    window.actions_by_name["dark"].setChecked(dark)
+    window.show_theme()
+
+    def contrast():
+        image = control(window.toolbar, "Undo").grab().toImage()
+        shades = [image.pixelColor(x, y).lightness() for x in range(9, 33) for y in range(5, image.height() - 5)]
+        return max(shades) - min(shades)
+
+    disabled = contrast()
+    window.document.change("conv1", "bias", False)
+    assert disabled < contrast() * 0.6
+
+
+def test_on_a_laptop_the_code_leaves_room_for_every_tab(open_window):
+    window = open_window("u-net")
+    window.panels.open("Code")
+    QApplication.processEvents()
+    assert window.panels.bar.width() >= window.panels.bar.sizeHint().width()
+
+
+def test_the_folded_bar_cuts_no_word(open_window):
+    window = open_window("resnet-18")
+    window.document.change("layer1.0.conv1", "dilation", 2)
+    window.panels.set_folded(True)
+    QApplication.processEvents()
+    summary = window.panels.summary
+    assert summary.text().startswith("Shape mismatch") and summary.width() >= summary.sizeHint().width()
+
+
+def test_the_steps_of_a_gif_are_within_its_dialog(window):
+    press(window, "Ctrl+Shift+G")
+    dialog = QApplication.activeModalWidget()
+    assert dialog.frames.isVisible() and dialog.rect().contains(dialog.frames.geometry())
+    dialog.close()
+
+
+def test_an_example_with_a_picture_shows_it_whatever_was_switched_on(window):
+    canvas = window.views.open("Sliding window").canvas
+    canvas.toggle("channels")
+    window.files.show_example(guiapp.example("edge-detection"))
+    assert len(canvas.figure.panels) == 4

@@ -119,7 +119,7 @@ def test_the_strip_gives_the_rule_and_sets_the_size_that_is_clicked(open_window,
     window = open_window(ODD)
     panel = settled(window, "Input sizes")
     strip = panel.strips[1]
-    assert panel.rules[1].text() == "Width: multiples of 4. Smallest: 4."
+    assert panel.rules[1].text() == "Widths that fit: multiples of 4. Smallest: 4."
     assert strip.words(94) == "94 does not fit at j2"
     click(strip, strip.cell(96).center().toPoint())
     assert shape(window) == (1, 3, 88, 96)
