@@ -190,8 +190,11 @@ class RowPainter:
     def ground(self, painter: QPainter, top: int, shown: ShownRow) -> None:
         if shown.selected or shown.holds:
             opacity = 1 if shown.selected else 0.45
+            # On a scaled screen, a smoothed edge would reach into the next row.
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
             painter.fillRect(0, top, self.width, self.height, colour(self.theme.selection, opacity))
             painter.fillRect(0, top, 3, self.height, colour(self.theme.accent, opacity))
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
 
     def row(self, painter: QPainter, top: int, shown: ShownRow) -> None:
         theme, baseline, (line, row, changed, *_) = self.theme, top + self.first_line, shown

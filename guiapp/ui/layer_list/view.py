@@ -349,12 +349,12 @@ class LayerView(QListView):
             if self._drop_row is not None:
                 painter.fillRect(0, offset + self._drop_row * layout.height - 1, layout.width, 3, colour(theme.accent))
             elif self.hasFocus() and self.currentIndex().isValid():
-                painter.setPen(colour(theme.accent))
-                painter.setBrush(Qt.BrushStyle.NoBrush)
+                # Filled, since on a scaled screen a pen spills into the next row, which is not repainted with it.
                 painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
-                painter.drawRect(
-                    0, offset + self.currentIndex().row() * layout.height, layout.width - 1, layout.height - 1
-                )
+                top, width, height = offset + self.currentIndex().row() * layout.height, layout.width, layout.height
+                for y, x in ((top, 0), (top + height - 1, width - 1)):
+                    painter.fillRect(0, y, width, 1, colour(theme.accent))
+                    painter.fillRect(x, top, 1, height, colour(theme.accent))
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         position, modifiers = event.position().toPoint(), event.modifiers()

@@ -1,5 +1,6 @@
 import pytest
 from PySide6.QtCore import QPoint, Qt
+from PySide6.QtGui import QImage
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
@@ -143,3 +144,18 @@ def test_a_merge_cut_and_pasted_in_place_keeps_its_skip(open_window):
     click_row(window, "up1")
     press(window, "Ctrl+V")
     assert window.document.network == start
+
+
+@pytest.mark.parametrize("scale", [1.5, 2])
+def test_on_a_scaled_screen_the_selection_stays_within_its_row(window, scale):
+    """What it paints beyond would be left behind, as only the rows that change are repainted."""
+    click_row(window, "conv2")
+    view = window.list.view
+    image = QImage(view.viewport().size() * scale, QImage.Format.Format_RGB32)
+    image.setDevicePixelRatio(scale)
+    image.fill(window.document.theme.paper)
+    view.viewport().render(image)
+    rect, x = view.visualRect(view.currentIndex()), image.width() // 2
+    top, bottom = round(rect.top() * scale), round((rect.bottom() + 1) * scale)
+    paper, accent = window.document.theme.paper, window.document.theme.accent
+    assert [image.pixelColor(x, y).name() for y in (top - 1, top, bottom - 1, bottom)] == [paper, accent, accent, paper]
