@@ -243,7 +243,7 @@ class MapFigure:
 
     def _name_bands(self, pen: Pen) -> None:
         """Where boxes are too small for names, each level has its first and last beside them, if there is room."""
-        layout, size = self.layout, 11 / pen.camera.scale
+        layout, size, names = self.layout, 11 / pen.camera.scale, []
         for level, top, bottom, line in layout.bands:
             if level not in layout.band_ends or bottom - top < size:
                 continue
@@ -262,10 +262,12 @@ class MapFigure:
                 rect = Rect(left, y, width, size)
                 inside = layout.bounds.left <= left and rect.right <= layout.bounds.right
                 if inside and not (layout.nodes_in(rect) or layout.is_crossed(rect)):
-                    pen.text(
-                        left if align == "left" else rect.right, y + size / 2, text, size, pen.theme.muted, align=align
-                    )
+                    names.append((left if align == "left" else rect.right, y + size / 2, text, align))
                     break
+        # Among boxes that have names, a lone one would pass for another layer.
+        if not pen.writes or 2 * len(names) >= len(layout.bands):
+            for x, y, text, align in names:
+                pen.text(x, y, text, size, pen.theme.muted, align=align)
 
     def draw_margin(self, sketch: Sketch, camera: Camera, left: float = 10) -> None:
         """The levels' labels. Each stays in sight while its band is."""

@@ -133,3 +133,9 @@ def test_a_wide_map_opens_whole_and_names_its_levels(open_window):
     QApplication.processEvents()
     assert all(canvas.viewport.contains(at(canvas, name)) for name in ("x", "fc"))
     assert "Mixed_6a … Mixed_6e" in canvas.sketch.texts
+
+
+def test_no_lone_level_is_named_among_boxes_that_have_names(open_window):
+    canvas = open_window("u-net", (1272, 680)).views.open("Map").canvas
+    QApplication.processEvents()
+    assert "pool3" in canvas.sketch.texts and not [text for text in canvas.sketch.texts if " … " in text]
