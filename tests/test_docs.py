@@ -66,7 +66,7 @@ def test_the_readme_lists_every_page():
 
 @pytest.mark.parametrize("kind", LAYER_TYPES.values(), ids=LAYER_TYPES)
 def test_the_layer_reference_has_every_field_and_default(kind):
-    lines = (ROOT / "docs/layers.md").read_text(encoding="utf-8").split("## Constants")[0].splitlines()
+    lines = (ROOT / "docs/layers.md").read_text(encoding="utf-8").split("## Types")[1].split("\n## ")[0].splitlines()
     (row,) = (line for line in lines if line.startswith("| `") and f"`{kind.type}`" in line.split("|")[1])
     documented = dict(re.findall(r"`(\w+)`(?: \(([^)]*)\))?", row.split("|")[2]))
     expected = {

@@ -83,5 +83,5 @@ def test_the_manual_counts_the_refusals(to):
             export(guiapp.analyse(guiapp.Network.from_dict(case.values[0]["network"])), to)
         except ExportError:
             refused += 1
-    manual = (Path(__file__).parents[3] / "docs" / "exporting-code.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[3] / "docs" / "limits.md").read_text(encoding="utf-8")
     assert re.search(rf"\| {TITLES[to]} \| {len(VALID) - refused} \| {refused} \|", manual), refused
