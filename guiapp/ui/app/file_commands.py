@@ -78,9 +78,10 @@ class FileCommands(QObject):
         self.document.typing_ends.emit()
         if not self.document.is_modified:
             return True
-        box = message_box(
-            self.window, "Unsaved changes", f"Save the changes to {self.title}?", QMessageBox.Icon.Question
-        )
+        question = f"Save the changes to {self.title}?"
+        if self.document.origin and not self.document.path:
+            question = f"Save the changes as a network file? {self.title} stays as it is."
+        box = message_box(self.window, "Unsaved changes", question, QMessageBox.Icon.Question)
         box.setStandardButtons(Button.Save | Button.Discard | Button.Cancel)
         answer = box.exec()
         return self.save() if answer == Button.Save else answer == Button.Discard

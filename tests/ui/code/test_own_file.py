@@ -8,7 +8,7 @@ from guiapp.formats.running import process
 from guiapp.ui.code import following
 from guiapp.ui.code.following import Follower
 from tests.formats.patches.test_edits import NET
-from tests.ui.driving import click, open_box
+from tests.ui.driving import answer_next_box, click, open_box
 
 
 @pytest.fixture
@@ -183,3 +183,10 @@ def test_the_status_line_says_whether_the_file_has_the_edits(window, qtbot):
     assert "unchanged" in window.status.notice.text()
     click(patch_panel(window, qtbot).apply)
     qtbot.waitUntil(lambda: window.status.notice.text().startswith("Patched net.py"))
+
+
+def test_the_question_on_unsaved_edits_does_not_promise_to_write_the_code(window):
+    window.document.change("stem", "stride", 1)
+    asked = answer_next_box(window, "Cancel")
+    assert not window.files.may_discard()
+    assert asked == ["Save the changes as a network file? net.py stays as it is."]
