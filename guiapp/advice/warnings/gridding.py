@@ -1,6 +1,7 @@
 """Stacked dilations that leave holes in the field which no later convolution fills."""
 
 from collections.abc import Iterator
+from functools import cache, partial
 from itertools import islice
 from math import prod
 from typing import NamedTuple
@@ -42,7 +43,7 @@ def gridding(analysis: Inference, dilated: list[Step]) -> Iterator[Problem]:
     names = {step.layer.name for step in dilated}
     holes: dict[str, Holes] = {}
     carried_on: set[str] = set()
-    positions = analysis.network.positions
+    positions, solid = analysis.network.positions, cache(partial(_solid_fields, analysis))
     last = positions[dilated[-1].layer.name]
     for name, step in islice(analysis.steps.items(), positions[dilated[0].layer.name], None):
         if not holes and positions[name] > last:
@@ -50,7 +51,7 @@ def gridding(analysis: Inference, dilated: list[Step]) -> Iterator[Problem]:
         if (name not in names and (not holes or holes.keys().isdisjoint(step.sources))) or step.tensor is None:
             continue
         inherited = [holes[source] for source in step.sources if source in holes]
-        arriving = [holes[s].fields if s in holes else _solid_fields(analysis, s) for s in step.sources]
+        arriving = [holes[s].fields if s in holes else solid(s) for s in step.sources]
         fields = _fields_after(step, arriving) if all(arriving) else None
         if fields is None:
             continue
