@@ -7,8 +7,9 @@ from contextlib import contextmanager
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    was_on = gc.isenabled()
-    gc.disable()
+    # Only who turns it on again turns it off: otherwise two threads could leave it off for good.
+    if was_on := gc.isenabled():
+        gc.disable()
     try:
         yield
     finally:

@@ -459,7 +459,7 @@ class Layer:
     @_Derived
     def likeness(self) -> tuple[object, ...]:
         """Layers that agree in this do the same to the same inputs."""
-        return (self.type, *[item for item in self.__dict__.items() if item[0] not in _NOT_FOR_RULES])
+        return (self.type, *[item for item in self.__dict__.copy().items() if item[0] not in _NOT_FOR_RULES])
 
     @_Derived
     def references(self) -> tuple[str, ...]:

@@ -92,9 +92,10 @@ class Step:
             elif self.ctx is None or self.outcome is None or not self.sources:
                 self._links = ()
             elif self.layer.enabled:
-                self._links = self.ctx.runtime.links(self.layer, self.ctx, self.outcome)
-                if self.layer.remarks and any(code == "computed_kernel" for code, _ in self.layer.remarks):
-                    self._links = tuple(map(_as_bound, self._links, self.inputs))
+                # One assignment, since another thread may ask at any moment.
+                links = self.ctx.runtime.links(self.layer, self.ctx, self.outcome)
+                is_bound = any(code == "computed_kernel" for code, _ in self.layer.remarks)
+                self._links = tuple(map(_as_bound, links, self.inputs)) if is_bound else links
             else:
                 self._links = (IDENTITY,)
         return self._links
