@@ -39,8 +39,21 @@ class Tensor(NamedTuple):
     def spatial_dims(self) -> Dims:
         return tuple(self.dims[axis] for axis in self.spatial)
 
+    @property
+    def channel_axes(self) -> tuple[int, ...]:
+        """The axes that a unit holds all of. The rest hold positions, or count samples, windows or heads."""
+        return _channel_axes(len(self.dims), self.spatial)
+
     def resized(self, dims: Dims) -> "Tensor":
         return Tensor(dims, self.dtype, self.spatial)
+
+
+@cache
+def _channel_axes(rank: int, spatial: tuple[int, ...]) -> tuple[int, ...]:
+    others = tuple(axis for axis in range(rank) if axis not in spatial)
+    if len(others) <= 2 or (not spatial and rank <= 5):
+        return others[1:]
+    return (rank - 1,) if spatial and rank - 1 in others else ()
 
 
 @cache

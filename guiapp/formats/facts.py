@@ -20,7 +20,7 @@ class Fact(NamedTuple):
 
 def _field_range(result: LayerResult) -> str:
     least = result.narrowest_field
-    if least is None or least == result.field_size:
+    if least is None or None in least or least == result.field_size:
         return show_field(result)
     return f"{show_per_axis(least)} to {show_field(result)}, by position"
 

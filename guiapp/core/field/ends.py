@@ -41,11 +41,11 @@ class Ends:
 
     def per_unit(self, tensor: Tensor) -> list[Weights]:
         """The tables with each unit's channels taken together."""
-        channels = tuple(axis + 1 for axis in channel_axes(tensor))
+        channels = tuple(axis + 1 for axis in tensor.channel_axes)
         return [_folded(table, channels).squeeze(channels) for table in self.tables]
 
     def has_uneven_channels(self, tensor: Tensor) -> bool:
-        return any(table.shape[axis + 1] > 1 for axis in channel_axes(tensor) for table in self.tables)
+        return any(table.shape[axis + 1] > 1 for axis in tensor.channel_axes for table in self.tables)
 
     def shared(self) -> list[tuple[float, float]]:
         """The stretch on each axis, if all values see the same one."""
@@ -56,12 +56,10 @@ class Ends:
     def sizes(self, tensor: Tensor) -> tuple[int, ...]:
         return tuple(int(max((table[0] + table[1]).max(), -1)) + 1 for table in self.per_unit(tensor))
 
-
-def channel_axes(tensor: Tensor) -> tuple[int, ...]:
-    """One at most. Any further axes count windows or heads, which are units of their own."""
-    rank, spatial = len(tensor.dims), tensor.spatial
-    first = spatial == tuple(range(2, rank)) and rank <= 4
-    return () if not spatial else (1,) if first else () if rank - 1 in spatial else (rank - 1,)
+    def narrowest(self, tensor: Tensor) -> tuple[int, ...]:
+        """Among the units that see anything; 0 if none does."""
+        widths = [table[0] + table[1] + 1 for table in self.per_unit(tensor)]
+        return tuple(int(np.min(each, where=each > 0, initial=np.max(each, initial=0))) for each in widths)
 
 
 # A table was needed, and could not be had.

@@ -1,6 +1,6 @@
 """Field size and jump of every layer, in one pass down the network."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import reduce
@@ -82,7 +82,7 @@ def measure(steps: Mapping[str, Step], known: KnownReaches, similar: KnownReache
                 reaches[name], input_order[name] = _start(name, out), len(input_order)
             continue
         source, first = ways[0]
-        if len(ways) == 1 and (first is None or first.link is IDENTITY):
+        if len(ways) == 1 and first is None:
             if source in reaches:
                 reaches[name] = reaches[source]
             continue
@@ -121,18 +121,29 @@ def _combined(ways: list[_Way], link: Link, out: Tensor, is_whole: bool) -> Reac
     """`link` is that of the layer's first input. Unless `is_whole`, it has others that do not see the origin."""
     if len(ways) == 1:
         found = _through(*ways[0])
-    elif link.channels is Channels.PLACES:
+    elif link.channels is Channels.PLACES and not _moves_along(ways, link):
         found = _stacked(ways, link, out, is_whole)
+    elif link.channels in (Channels.PLACES, Channels.TILES):
+        found = _tiled(ways, link, out)
     else:
-        found = _joined([_through(*way) for way in ways], link, out)
-    if found.scrambled or None in found.axes:
-        needs_table = any(reach.ends or (len(out.dims) > 2 and _is_lost(reach, found)) for reach, _ in ways)
-    else:
-        needs_table = any(reach.ends for reach, _ in ways)
+        found = _joined([_through(*way) for way in ways], out)
+    needs_table = any(reach.ends for reach, _ in ways)
+    if not needs_table and (found.scrambled or None in found.axes):
+        # What follows a flatten nearly always reads all of it.
+        needs_table = any(_is_lost(reach, found) and not (way and way.flattens) for reach, way in ways)
     try:
         return _with_table(found, ways, out) if needs_table else found
     except Unknowable:
-        return found._replace(ends=ends.LOST)
+        # With positions among the samples, not even a layer that reads a whole sample sees all that `axes` says.
+        in_batch = found.scrambled and any(way and way.tensor.dims[:1] != out.dims[:1] for _, way in ways)
+        return found._replace(bound=found.bound or in_batch, ends=ends.LOST)
+
+
+def _moves_along(ways: list[_Way], link: Link) -> bool:
+    """Whether a concat of channels joins an axis along which a view moves."""
+    return any(
+        axis and axis.axis is not None and link.routes[axis.axis].maps for reach, _ in ways for axis in reach.axes
+    )
 
 
 def _is_lost(before: Reach, after: Reach) -> bool:
@@ -140,22 +151,22 @@ def _is_lost(before: Reach, after: Reach) -> bool:
 
 
 def _with_table(found: Reach, ways: list[_Way], out: Tensor) -> Reach:
-    table = ends.united(
-        [ends.through(_table(reach, way.tensor), way) if way else _table(reach, out) for reach, way in ways]
-    )
-    moves = len(ways) == 1 and (ways[0][1] is None or ways[0][1].only_moves)
-    if moves and not (found.scrambled and table.has_uneven_channels(out)):
-        return found._replace(ends=table)
+    given = [_table(reach, way.tensor if way else out) for reach, way in ways]
+    table = ends.united([ends.through(each, way) if way else each for each, (_, way) in zip(given, ways, strict=True)])
+    before, way = ways[0]
+    is_irregular = found.scrambled or None in found.axes
+    if len(ways) == 1 and (way is None or way.only_moves):
+        if way is None or way.keeps_units or not is_irregular:
+            return found._replace(ends=table)
+        if table.exact and not (table.has_uneven_channels(out) or given[0].has_uneven_channels(way.tensor)):
+            return found._replace(sizes=before.sizes, bound=before.bound, ends=table)
+        return found._replace(sizes=table.sizes(out), bound=not table.exact, ends=table)
     sizes = table.sizes(out)
-    if moves:
-        # Positions have become channels, and a unit has all its channels.
-        wider = tuple(size and max(size, other) for size, other in zip(found.sizes, sizes, strict=True))
-        return found._replace(sizes=wider, bound=found.bound or not table.exact, ends=table)
     if None in found.axes and (stretches := table.shared()):
         # Every value sees the same, as after an attention's softmax, so no table is needed from here on.
         axes = tuple(AxisReach(None, None, each) for each in stretches)
         return Reach(found.origin, found.lengths, axes, sizes, not table.exact)
-    if found.scrambled or None in found.axes or any(reach.scrambled for reach, _ in ways):
+    if is_irregular or any(reach.scrambled for reach, _ in ways):
         return found._replace(sizes=sizes, bound=not table.exact, scrambled=True, ends=table)
     widest = tuple(size and max(size, other) for size, other in zip(found.sizes, sizes, strict=True))
     return found._replace(sizes=widest, ends=table)
@@ -173,7 +184,7 @@ def _table(reach: Reach, tensor: Tensor) -> Ends:
 def _stacked(ways: list[_Way], link: Link, out: Tensor, is_whole: bool) -> Reach:
     """A concat of channels. A set of them is as long as the output, so few are made, and one at a time."""
     parts = [_through(*way, follows_channels=False) for way in ways]
-    found = _joined(parts, link, out, follows_channels=False)
+    found = _joined(parts, out, follows_channels=False)
     widest = [way for way, part in zip(ways, parts, strict=True) if _sees_as_much(part.axes, found.axes)]
     if is_whole and len(widest) == len(ways) and not any(reach.uneven for reach, _ in ways):
         return found._replace(widest_channels=boxes.everything(len(out.dims)))
@@ -182,19 +193,29 @@ def _stacked(ways: list[_Way], link: Link, out: Tensor, is_whole: bool) -> Reach
     return found._replace(widest_channels=first and reduce(boxes.united, covers, first))
 
 
-def _joined(parts: list[Reach], link: Link, out: Tensor, follows_channels: bool = True) -> Reach:
+def _tiled(ways: list[_Way], link: Link, out: Tensor) -> Reach:
+    """A concat of positions. A unit sees what it saw in its own tile; a later window may straddle two."""
+    parts, joined = [_through(*way) for way in ways], {route.source for route in link.routes if route.maps}
+    found, columns = _joined(parts, out), list(zip(*(part.axes for part in parts), strict=True))
+    axes = tuple(
+        None if any(each and each.axis in joined for each in column) else axis
+        for axis, column in zip(found.axes, columns, strict=True)
+    )
+    # Where the tiles differ, `axes` holds what they see together.
+    alike = all(_sees_as_much(column, [axis] * len(ways)) for axis, column in zip(axes, columns, strict=True) if axis)
+    keeps_units = joined.isdisjoint(out.channel_axes) and all(way and way.keeps_units for _, way in ways)
+    sizes = tuple(
+        max(size or 0 for size in column) if keeps_units and None not in column else None
+        for column in zip(*(reach.sizes for reach, _ in ways), strict=True)
+    )
+    bound, scrambled = any(reach.bound for reach, _ in ways), not alike or any(reach.scrambled for reach, _ in ways)
+    return Reach(found.origin, found.lengths, axes, sizes, bound, found.uneven, scrambled)
+
+
+def _joined(parts: list[Reach], out: Tensor, follows_channels: bool = True) -> Reach:
     origin, lengths, axes = parts[0][:3]
     for part in parts[1:]:
         axes = tuple([_merged(left, right, out) for left, right in zip(axes, part.axes, strict=True)])
-    if link.channels is Channels.TILES:
-        # A unit sees what it saw in its own tile. A later window may straddle two, so it gets no size.
-        sizes = tuple(
-            None if None in column else max(size or 0 for size in column)
-            for column in zip(*(p.sizes for p in parts), strict=True)
-        )
-        joined = {route.source for route in link.routes if route.maps}
-        tiled = tuple(None if axis and axis.axis in joined else axis for axis in axes)
-        return Reach(origin, lengths, tiled, sizes, any(part.bound for part in parts))
     bound = uneven = False
     for part in parts:
         bound, uneven = bound or part.bound or part.scrambled, uneven or part.uneven
@@ -207,7 +228,7 @@ def _joined(parts: list[Reach], link: Link, out: Tensor, follows_channels: bool 
     return found
 
 
-def _sees_as_much(part: tuple[AxisReach | None, ...], whole: tuple[AxisReach | None, ...]) -> bool:
+def _sees_as_much(part: Sequence[AxisReach | None], whole: Sequence[AxisReach | None]) -> bool:
     return all(
         left and right and left[2:] == right[2:] and spans.alike(left.span, right.span)
         for left, right in zip(part, whole, strict=True)
@@ -215,26 +236,27 @@ def _sees_as_much(part: tuple[AxisReach | None, ...], whole: tuple[AxisReach | N
 
 
 def _through(reach: Reach, passage: Passage | None, follows_channels: bool = True) -> Reach:
-    if passage is None or (link := passage.link) is IDENTITY:
+    if passage is None:
         return reach._replace(ends=None) if reach.ends else reach
-    origin, lengths, tensor = reach.origin, reach.lengths, passage.tensor
+    origin, lengths, link, tensor = reach.origin, reach.lengths, passage.link, passage.tensor
     axes = tuple([old and _axis_through(old, passage, lengths, index) for index, old in enumerate(reach.axes)])
-    uneven = link.channels is Channels.PLACES or (reach.uneven and link.channels is not Channels.MIXES)
+    uneven = link.channels is Channels.PLACES or (reach.uneven and not passage.mixes)
     widest = _widest_channels(reach, passage) if uneven and follows_channels else None
-    bound = reach.bound or link.bound or (reach.uneven and link.channels is Channels.PICKS and not widest)
-    if passage.only_moves:
-        # Each unit is one unit of the input, so it sees just as much.
-        lost = any(
-            old and old.span and tensor.dims[old.axis or 0] != 1 and not (new and new.span)
-            for old, new in zip(reach.axes, axes, strict=True)
-        )
-        sizes, scrambled = reach.sizes, reach.scrambled or lost
-        ends_of_move = ((reach.axes, tensor), (axes, passage.out))
-        if not scrambled and any(_is_on_channels(axis, each) for found, each in ends_of_move for axis in found):
-            sizes = _sizes(axes, passage.out, lengths)
-        return Reach(origin, lengths, axes, sizes, bound, uneven, scrambled, None, widest)
-    bound = bound or (reach.scrambled and any(route.source is not None for route in link.routes[1:]))
-    return Reach(origin, lengths, axes, _sizes(axes, passage.out, lengths), bound, uneven, False, None, widest)
+    bound = reach.bound or link.bound
+    if reach.uneven and not widest and (link.channels is Channels.PICKS or not passage.keeps_channels):
+        bound = True
+    lost = bool(link.rearrangement) and any(
+        old and old.span and tensor.dims[old.axis or 0] != 1 and passage.routes[old.axis or 0].source is None
+        for old in reach.axes
+    )
+    scrambled = lost or (reach.scrambled and passage.only_moves)
+    if passage.only_moves and passage.keeps_units:
+        return Reach(origin, lengths, axes, reach.sizes, bound, uneven, scrambled, None, widest)
+    if lost or reach.scrambled:
+        # `axes` is right only for a unit that reads all that a sample holds.
+        reads_all = passage.flattens if link.rearrangement else all(source is None for source, _ in passage.routes[1:])
+        bound = bound or not reads_all
+    return Reach(origin, lengths, axes, _sizes(axes, passage.out, lengths), bound, uneven, scrambled, None, widest)
 
 
 def _widest_channels(reach: Reach, passage: Passage) -> Cover | None:
@@ -329,9 +351,7 @@ def _sizes(axes: tuple[AxisReach | None, ...], out: Tensor, lengths: Dims) -> tu
 def _is_on_channels(reach: AxisReach | None, tensor: Tensor) -> bool:
     """Whether a layer has taken these positions for its channels. A unit then sees them all."""
     axis = reach.axis if reach else None
-    if axis is None or axis in tensor.spatial or tensor.dims[axis] == 1:
-        return False
-    return axis in ends.channel_axes(tensor) or (axis == 1 and tensor.spatial == (2, 3, 4))
+    return axis is not None and axis in tensor.channel_axes and tensor.dims[axis] != 1
 
 
 def _together(reach: AxisReach, tensor: Tensor, length: Size) -> AxisReach:
@@ -353,18 +373,27 @@ def _size(reach: AxisReach, out: Tensor, length: Size) -> int | None:
 
 
 def narrowest(reach: Reach, out: Tensor) -> tuple[int | None, ...]:
-    """The least that a unit sees on each axis, if it sees anything. Where that is not known, the most."""
+    """The least that a unit sees on each axis, if it sees anything. Where the most is a bound, that bound."""
+    if reach.bound or (not out.spatial and len(out.dims) <= 2 and not reach.ends):
+        return reach.sizes
+    if reach.scrambled or None in reach.axes:
+        return reach.ends.narrowest(out) if reach.ends and reach.ends.tables else (None,) * len(reach.axes)
+    if reach.uneven and not reach.widest_channels and len(out.dims) - len(out.spatial) > 2:
+        return (None,) * len(reach.axes)
     return tuple(
-        spans.narrowest(axis.span, out.dims[axis.axis]) or size
-        if size
-        and axis
-        and axis.span
-        and axis.axis is not None
-        and not _is_on_channels(axis, out)
-        and not (axis.shared or reach.bound or reach.scrambled)
-        else size
-        for axis, size in zip(reach.axes, reach.sizes, strict=True)
+        size and axis and _narrowest(axis, out, size) for axis, size in zip(reach.axes, reach.sizes, strict=True)
     )
+
+
+def _narrowest(reach: AxisReach, out: Tensor, widest: int) -> int | None:
+    if reach.span is None or reach.axis is None or _is_on_channels(reach, out):
+        return widest
+    if not reach.shared:
+        return spans.narrowest(reach.span, out.dims[reach.axis]) or widest
+    try:
+        return Ends((ends.tabulated(reach._replace(rim=None), out.dims),), True).narrowest(out)[0]
+    except Unknowable:
+        return None
 
 
 def look_ahead(reach: Reach, out: Tensor, source: Tensor) -> int | None:

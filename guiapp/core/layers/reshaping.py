@@ -132,7 +132,11 @@ class Squeeze(_Reshaping):
             if differ(dims[axis], 1):
                 message = f"Only an axis of size 1 can go, but {ctx.gives}, with {dims[axis]} on axis {axis}."
                 raise ShapeError("squeeze_mismatch", message, "axes", axis=axis)
-        return Outcome(self.reshaped(ctx, tuple(size for axis, size in enumerate(dims) if axis not in axes)))
+        left = [axis for axis in range(len(dims)) if axis not in axes]
+        tensor = self.reshaped(ctx, tuple(dims[axis] for axis in left))
+        # A signal that loses its only channel keeps its steps.
+        is_signal = len(left) == 2 and left[1] in ctx.tensor.spatial and dims[left[1]] != 1
+        return Outcome(tensor._replace(spatial=(1,)) if is_signal else tensor)
 
 
 @layer_type("unsqueeze", "Unsqueeze")

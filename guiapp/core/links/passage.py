@@ -39,6 +39,32 @@ class Passage:
         return all(not maps and (self.link.rearrangement or source is not None) for source, maps in self.link.routes)
 
     @cached_property
+    def keeps_channels(self) -> bool:
+        """Whether no channels of the input become units of their own."""
+        tensor, out, regroups = self.tensor, self.out, self.link.rearrangement
+        if regroups and any(maps for _, maps in self.routes):
+            return tensor.channel_axes == out.channel_axes and self.link.channels is Channels.PLACES
+        places = [self.routes[axis].source for axis in tensor.channel_axes if tensor.dims[axis] != 1]
+        return self.flattens or all(place in out.channel_axes or (place is None and not regroups) for place in places)
+
+    @cached_property
+    def keeps_units(self) -> bool:
+        """Whether the output has just the channels of the input, so that a reshape or a permute moves whole units."""
+        tensor, out = self.tensor, self.out
+        places = {self.routes[axis].source for axis in tensor.channel_axes if tensor.dims[axis] != 1}
+        return places == {axis for axis in out.channel_axes if out.dims[axis] != 1}
+
+    @cached_property
+    def mixes(self) -> bool:
+        """Whether every channel of the output reads all those of the input."""
+        return self.link.channels is Channels.MIXES or self.on_channels is Channels.MIXES
+
+    @cached_property
+    def flattens(self) -> bool:
+        """Whether each sample becomes a single unit."""
+        return not self.out.spatial and len(self.out.dims) == 2 and self.out.dims[:1] == self.tensor.dims[:1]
+
+    @cached_property
     def on_channels(self) -> Channels:
         """What becomes of the axes that hold no positions. PICKS unless they are all kept, mixed or stacked."""
         spatial, routes = self.tensor.spatial, self.routes
@@ -63,6 +89,7 @@ class Passage:
     def passes_channels(self) -> tuple[int, ...]:
         """Its channel axes, if positions that have all their channels read just the same ones. Otherwise none."""
         passes = self.keeps_positions and not self.link.bound and self.on_channels is not Channels.PICKS
+        passes = passes and len(self.out.dims) == len(self.tensor.dims)
         return tuple(axis for axis in range(1, len(self.routes)) if passes and axis not in self.tensor.spatial)
 
 
