@@ -2,10 +2,10 @@ import pytest
 
 import guiapp
 from guiapp.core import edits
+from guiapp.core.adding.starters import add_layer, retype
 from guiapp.core.blocks import clipboard
 from guiapp.core.errors import EditError
 from guiapp.core.layer import LAYER_TYPES
-from guiapp.core.starters import add_layer, retype
 from tests.helpers import conv, layer, network
 
 SAME = {"padding": "same"}

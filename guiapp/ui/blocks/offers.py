@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from guiapp.core import edits
 from guiapp.core import settings as kinds
+from guiapp.core.adding.starters import add_block, add_layer
 from guiapp.core.blocks.branches import add_branch, merge_branches
 from guiapp.core.blocks.clipboard import as_clipping
 from guiapp.core.blocks.editing import holder_of, members_at, site_at
@@ -18,7 +19,6 @@ from guiapp.core.layer import LAYER_TYPES, Layer
 from guiapp.core.layers.merging import Merge
 from guiapp.core.network import Network
 from guiapp.core.notation import listed, parse_item, split_list
-from guiapp.core.starters import add_block, add_layer
 from guiapp.core.structure.entries import COUNTER, Structure, Use
 from guiapp.formats.blocks import ReadyBlock, shipped_blocks
 from guiapp.ui.document import Document

@@ -8,12 +8,12 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QCheckBox, QLabel, QWidget
 
 from guiapp.core import settings as kinds
+from guiapp.core.adding.starters import further_input
 from guiapp.core.blocks.variables import written
 from guiapp.core.inference import Inference, LayerResult
 from guiapp.core.layer import Setting
 from guiapp.core.layers.constants import Real
 from guiapp.core.notation import axis_names, parse_item, plural, show_shape, split_list
-from guiapp.core.starters import further_input
 from guiapp.core.window import PADDING_MODES
 from guiapp.ui.widgets.controls import (
     Chooser,

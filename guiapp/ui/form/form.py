@@ -7,6 +7,7 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QApplication
 
 from guiapp.core import edits
+from guiapp.core.adding.starters import retype
 from guiapp.core.blocks.editing import site_at
 from guiapp.core.blocks.grouping import change_use
 from guiapp.core.blocks.variables import set_settings
@@ -15,7 +16,6 @@ from guiapp.core.inference import LayerResult
 from guiapp.core.layer import LAYER_TYPES, Layer
 from guiapp.core.network import Network
 from guiapp.core.settings import texts_in
-from guiapp.core.starters import retype
 from guiapp.ui.document import Document
 from guiapp.ui.form.block_note import BlockNote
 from guiapp.ui.form.editors import MIXED, Shown

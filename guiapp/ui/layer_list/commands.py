@@ -8,13 +8,13 @@ from PySide6.QtCore import QObject
 from PySide6.QtWidgets import QApplication
 
 from guiapp.core import edits
+from guiapp.core.adding.starters import add_layer, with_channels_followed
 from guiapp.core.blocks import clipboard
 from guiapp.core.blocks.editing import holder_of, members_at, site_at, use_made_of
 from guiapp.core.blocks.grouping import change_use, detach, remove_use
 from guiapp.core.errors import EditError, LoadError
 from guiapp.core.layer import Layer
 from guiapp.core.network import Network
-from guiapp.core.starters import add_layer, with_channels_followed
 from guiapp.core.structure.entries import Structure
 from guiapp.core.structure.tree import Group
 from guiapp.formats.native import parse_json

@@ -4,9 +4,9 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QDialog, QLineEdit, QListWidget, QWidget
 
+from guiapp.core.adding.weight_entry import Reading, add_reading, parse_weights, readings_after, tried
 from guiapp.core.notation import show_shape
 from guiapp.core.runtimes import RUNTIMES
-from guiapp.core.weight_entry import Reading, add_reading, parse_weights, readings_after, tried
 from guiapp.ui.document import Document
 from guiapp.ui.widgets.controls import Chooser, card, column, describe, dialog_buttons, label, row, show_text
 

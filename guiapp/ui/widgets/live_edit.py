@@ -8,10 +8,10 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QApplication, QSizePolicy, QWidget
 
+from guiapp.core.adding.starters import with_channels_followed
 from guiapp.core.blocks.variables import add_variable, set_argument, starting_value
 from guiapp.core.errors import EditError, UnknownName
 from guiapp.core.network import Network
-from guiapp.core.starters import with_channels_followed
 from guiapp.core.structure.entries import COUNTER
 from guiapp.core.structure.unfolding import Instance
 from guiapp.ui.widgets.controls import NumberBox, TextBox, button, column, label, mark_invalid, show_text

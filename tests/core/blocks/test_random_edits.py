@@ -7,10 +7,10 @@ import pytest
 
 import guiapp
 from guiapp.core import edits
+from guiapp.core.adding.starters import add_layer
 from guiapp.core.blocks import branches, clipboard, grouping, variables
 from guiapp.core.errors import EditError
 from guiapp.core.layers import LAYER_TYPES
-from guiapp.core.starters import add_layer
 from guiapp.formats import native
 from guiapp.formats.blocks import shipped_blocks
 from tests.core.blocks.samples import NAMES, sample, wiring

@@ -3,8 +3,8 @@
 import pytest
 
 import guiapp
+from guiapp.core.adding.starters import add_block
 from guiapp.core.blocks.grouping import change_use
-from guiapp.core.starters import add_block
 from guiapp.formats.blocks import keep_block, own_blocks, shipped_blocks
 from guiapp.formats.examples import example
 

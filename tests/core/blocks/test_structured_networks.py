@@ -7,10 +7,10 @@ import guiapp
 from guiapp.advice.search.solve import solve
 from guiapp.cli import main
 from guiapp.core import edits
+from guiapp.core.adding.starters import add_layer
 from guiapp.core.blocks import branches, clipboard, grouping, variables
 from guiapp.core.errors import EditError, UnknownName
 from guiapp.core.layers import LAYER_TYPES
-from guiapp.core.starters import add_layer
 from guiapp.core.structure import unfolding
 from guiapp.core.structure.entries import Use
 from guiapp.formats import native

@@ -1,8 +1,8 @@
 import pytest
 
 import guiapp
+from guiapp.core.adding.weight_entry import add_reading, parse_weights, readings, readings_after
 from guiapp.core.runtimes import RUNTIMES
-from guiapp.core.weight_entry import add_reading, parse_weights, readings, readings_after
 from tests.helpers import analysed, conv, layer
 
 

@@ -6,6 +6,7 @@ from itertools import product
 from typing import Any, NamedTuple
 
 from guiapp.core import edits
+from guiapp.core.adding.starters import add_layer
 from guiapp.core.errors import quoted, suggestion
 from guiapp.core.inference import Inference
 from guiapp.core.layer import LAYER_TYPES, Context
@@ -15,7 +16,6 @@ from guiapp.core.notation import parse_item, plural, show_shape, split_list
 from guiapp.core.runtimes import RUNTIMES
 from guiapp.core.runtimes.base import Runtime
 from guiapp.core.runtimes.weights import show_layout
-from guiapp.core.starters import add_layer
 from guiapp.core.step import Step
 
 _KINDS = ("conv", "depthwise_conv", "conv_transpose", "binary_conv")
