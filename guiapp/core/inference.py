@@ -10,7 +10,7 @@ from typing import NamedTuple, Self, TypeVar
 from guiapp.core.displayed import Displayed
 from guiapp.core.errors import FieldUnavailable, ShapeError, quoted, suggestion
 from guiapp.core.field.joins import with_running_joins
-from guiapp.core.field.local import without_whole_maps
+from guiapp.core.field.local import without_whole_map
 from guiapp.core.field.reach import Reach, look_ahead, measure, narrowest
 from guiapp.core.field.trace import ReceptiveField, Trace, cells_read, units_affected
 from guiapp.core.field.working import field_working, jump_working
@@ -249,7 +249,8 @@ class Inference:
         except ValueError as error:
             raise ValueError(f"The runtime {error}") from None
         memo = memo_for(network)
-        latest = memo.latest = pass_over(network, rules, memo.steps, memo.latest)
+        alike, memo.alike = memo.alike, {}
+        latest = memo.latest = pass_over(network, rules, memo.steps, memo.latest, alike.copy())
         return cls(network, rules, latest.steps, memo)
 
     def __iter__(self) -> Iterator[LayerResult]:
@@ -309,7 +310,8 @@ class Inference:
 
     @cached_property
     def local_steps(self) -> Mapping[str, Step]:
-        return without_whole_maps(self.field_steps)
+        changed = {step.layer.name: step for step in filter(None, self.each(without_whole_map))}
+        return {**self.field_steps, **changed} if changed else self.field_steps
 
     @cached_property
     def local_reaches(self) -> dict[str, Reach]:

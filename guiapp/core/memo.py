@@ -14,7 +14,7 @@ from guiapp.core.collector import collector_paused
 from guiapp.core.field.reach import KnownReaches
 from guiapp.core.network import Lineage, Network
 from guiapp.core.running import Pass
-from guiapp.core.step import Step
+from guiapp.core.step import Alike, Step
 from guiapp.core.structure.wiring import replaced
 
 T = TypeVar("T")
@@ -28,6 +28,8 @@ class Memo:
     reaches: KnownReaches = field(default_factory=KnownReaches)
     local_reaches: KnownReaches = field(default_factory=KnownReaches)
     latest: Pass | None = None
+    alike: Alike = field(default_factory=dict)
+    """A reader's steps, from which the first pass takes its outcomes."""
     calls: dict[Callable[..., Any], tuple[Any, Any]] = field(default_factory=dict)
     """What each function was last given, and what came of it."""
 

@@ -31,12 +31,18 @@ class Pass(NamedTuple):
 
 
 @collector_paused()
-def pass_over(network: Network, runtime: Runtime, known: dict[str, Step], earlier: Pass | None = None) -> Pass:
+def pass_over(
+    network: Network,
+    runtime: Runtime,
+    known: dict[str, Step],
+    earlier: Pass | None = None,
+    alike: "Alike | None" = None,
+) -> Pass:
     """A step in `known` is used if it still holds. New steps are put there."""
     layers, setup = network.layers, (network.wiring, runtime, network.layout)
     steps: dict[str, Step] = {}
     tensors: dict[str, Tensor] = {}
-    alike: Alike = {}
+    alike = alike or {}
     default_last = network.layout == "channels_last"
 
     def apply(layer: Layer, spatial: tuple[int, ...] | None = None) -> Step:

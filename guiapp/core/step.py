@@ -84,6 +84,13 @@ class Step:
         if key and alike is not None and not (outcome.notices or (outcome.working and layer.family == "merge")):
             alike[key] = self
 
+    def __copy__(self) -> "Step":
+        """The general way, through pickling's protocol, takes five times as long."""
+        step = object.__new__(Step)
+        for name in self.__slots__[1:]:
+            setattr(step, name, getattr(self, name))
+        return step
+
     @property
     def links(self) -> tuple[Link, ...]:
         if self._links is None:

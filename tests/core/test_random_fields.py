@@ -101,6 +101,11 @@ def test_a_unit_has_the_positions_that_became_its_channels(side):
     assert (analysis["r"].field_size, analysis["r"].field_is_bound) == (analysis["f"].field_size, True)
 
 
+def test_a_group_norm_of_features_has_a_local_field():
+    analysis = analysed((1, 2, 9), layer("f", "flatten"), layer("n", "group_norm", groups=2))
+    assert analysis["n"].local_field_size == (9,)
+
+
 def test_a_signal_keeps_its_steps_without_its_channel():
     analysis = analysed((1, 2, 50), conv("c", 5, 1), layer("s", "squeeze", axes=[1]))
     assert (analysis["s"].field_size, analysis.receptive_field("s").region().count) == ((5,), 5)

@@ -45,8 +45,9 @@ def gridding(analysis: Inference, dilated: list[Step]) -> Iterator[Problem]:
     carried_on: set[str] = set()
     positions, solid = analysis.network.positions, cache(partial(_solid_fields, analysis))
     last = positions[dilated[-1].layer.name]
-    for name, step in islice(analysis.steps.items(), positions[dilated[0].layer.name], None):
-        if not holes and positions[name] > last:
+    # Running joins only add steps, so no dilated layer is skipped.
+    for name, step in islice(analysis.field_steps.items(), positions[dilated[0].layer.name], None):
+        if not holes and positions[step.layer.name] > last:
             break
         if (name not in names and (not holes or holes.keys().isdisjoint(step.sources))) or step.tensor is None:
             continue

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cache, partial
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from guiapp.advice.causes.layouts import looks_swapped, swapped
 from guiapp.advice.problem import Problem
@@ -22,21 +22,25 @@ from guiapp.core.step import Step
 
 _Course: TypeAlias = tuple[str, tuple[str, ...], bool]
 """A step's name, its sources, and whether it leaves the centre of a field where it is."""
-_Noticed: TypeAlias = tuple[Step, tuple[Notice, ...]]
 
 
-def _traits(step: Step) -> tuple[_Course | None, Step | None, Step | None, _Noticed | None]:
-    """Its course; the step itself if it has a window, and again if that is dilated; and the window's faults."""
+class _Windowed(NamedTuple):
+    step: Step
+    notices: tuple[Notice, ...]
+    is_centred: bool
+    is_dilated: bool
+
+
+def _traits(step: Step) -> tuple[_Course | None, _Windowed | None]:
     if step.outcome is None or step.tensor is None:
-        return None, None, None, None
+        return None, None
     layer, sources = step.layer, step.sources
     if windows := step.outcome.windows:
         reads_zeros = layer.convolves and getattr(layer, "padding_mode", "zeros") == "zeros"
-        notices, centred, dilated = check_windows(windows, layer.transposed, reads_zeros)
-        course = layer.name, sources[:1], centred
-        return course, step, step if dilated else None, (step, notices) if notices else None
+        found = _Windowed(step, *check_windows(windows, layer.transposed, reads_zeros))
+        return (layer.name, sources[:1], found.is_centred), found
     centred = layer.type == "concat" or step.links.count(IDENTITY) == len(sources) > 0
-    return (layer.name, sources, centred), None, None, None
+    return (layer.name, sources, centred), None
 
 
 def _uneven_joins(courses: Iterable[_Course | None]) -> list[str]:
@@ -54,9 +58,10 @@ def _uneven_joins(courses: Iterable[_Course | None]) -> list[str]:
 
 
 def silent_faults(analysis: Inference) -> Iterator[Problem]:
-    courses, *columns, noticed = zip(*analysis.each(_traits), strict=True)
-    windowed, dilated = (list(filter(None, column)) for column in columns)
-    for step, notices in filter(None, noticed):
+    traits = analysis.each(_traits)
+    courses, checked = [course for course, _ in traits], [each for _, each in traits if each]
+    windowed, dilated = [each.step for each in checked], [each.step for each in checked if each.is_dilated]
+    for step, notices, _, _ in [each for each in checked if each.notices]:
         for notice in notices:
             if notice.code != "unread_border" or not _spares_only_padding(analysis, step):
                 yield Problem.of(step.layer.name, notice)

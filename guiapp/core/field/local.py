@@ -1,32 +1,32 @@
 """The network without its paths through whole-map pools and statistics. Its fields are the local fields."""
 
-from collections.abc import Mapping
 from copy import copy
 
 from guiapp.core.links.link import IDENTITY, Route
 from guiapp.core.step import Step
+from guiapp.core.tensor import spatial_axes
 
 
-def without_whole_maps(steps: Mapping[str, Step]) -> Mapping[str, Step]:
-    """Such a pool becomes an input of its own, and such a norm reads cell by cell. `steps` itself if there is none."""
-    changed = {}
-    for name, step in steps.items():
-        family = step.layer.family
-        if family == "pooling" and _pools_whole_map(step):
-            changed[name] = local = copy(step)
-            local.sources, local.inputs, local.links = (), (), ()
-        elif family == "elementwise" and _reads_whole_map(step):
-            changed[name] = local = copy(step)
-            link, spatial = step.links[0], _sides(step)
-            routes = tuple(Route(axis) if axis in spatial else route for axis, route in enumerate(link.routes))
-            local.links = (link._replace(routes=routes),)
-    return {**steps, **changed} if changed else steps
+def without_whole_map(step: Step) -> Step | None:
+    """Such a pool becomes an input of its own, and such a norm reads cell by cell. None for any other layer."""
+    family, local = step.layer.family, None
+    if family == "pooling" and _pools_whole_map(step):
+        local = copy(step)
+        local.sources, local.inputs, local.links = (), (), ()
+    elif family == "elementwise" and _reads_whole_map(step):
+        local, link, spatial = copy(step), step.links[0], _sides(step)
+        routes = tuple(Route(axis) if axis in spatial else route for axis, route in enumerate(link.routes))
+        local.links = (link._replace(routes=routes),)
+    return local
 
 
 def _sides(step: Step) -> tuple[int, ...]:
     """The axes of the map. These two layers go by the layout, whatever a permute has put there."""
-    by_layout = step.layer.type in ("group_norm", "global_pool")
-    return step.ctx.spatial if by_layout and step.ctx else step.inputs[0].spatial
+    tensor, ctx = step.inputs[0], step.ctx
+    by_layout = (
+        ctx and step.layer.type in ("group_norm", "global_pool") and spatial_axes(len(tensor.dims), ctx.channels_last)
+    )
+    return by_layout or tensor.spatial
 
 
 def _reads_whole_map(step: Step) -> bool:

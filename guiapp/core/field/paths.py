@@ -97,7 +97,7 @@ def back(paths: Paths, passage: Passage) -> Paths | None:
             start, weights = unused.pop(source)
         else:
             start, weights = 0, np.ones((number(tensor.dims[axis] if source is None else out.dims[source]), terms))
-        start, weights = _carried(start, weights, maps)
+        start, weights = _carried(start, weights, passage, axis)
         if not len(weights):
             return None
         if maps or paths.unchecked:
@@ -129,31 +129,36 @@ def _table_back(paths: Paths, passage: Passage) -> Paths | None:
     """None if the counts on the input are no table: there are none, or a term a row would be too many."""
     (rows, columns), axes = paths.factors.values(), passage.tensor.spatial
     assert paths.table is not None
-    top, table = _carried(rows.start, paths.table, passage.routes[axes[0]].maps)
+    top, table = _carried(rows.start, paths.table, passage, axes[0])
     if not _is_storable(table):
         return None
-    left, turned = _carried(columns.start, table.T, passage.routes[axes[1]].maps)
+    left, turned = _carried(columns.start, table.T, passage, axes[1])
     if not len(turned):
         return None
     exact = paths.exact and not passage.link.bound
     return _table(axes, top, left, turned.T, paths.exponent, exact, paths.unchecked + 1)
 
 
-def _carried(start: int, weights: Weights, maps: Sequence[AxisMap]) -> tuple[int, Weights]:
+def _carried(start: int, weights: Weights, passage: Passage, axis: int) -> tuple[int, Weights]:
+    count, terms = weights.shape
+    if count <= _MAX_MATRIX >= terms and (found := _matrix(passage, axis, start, count)):
+        return found[0], found[1].dot(weights)
+    return _tap_by_tap(start, weights, passage.routes[axis].maps)
+
+
+def _tap_by_tap(start: int, weights: Weights, maps: Sequence[AxisMap]) -> tuple[int, Weights]:
     for axis_map in maps:
-        if not len(weights):
-            break
-        if max(weights.shape) <= _MAX_MATRIX and number(axis_map.size) <= 4 * _MAX_MATRIX:
-            start, matrix = _matrix(axis_map, start, len(weights))
-            weights = matrix.dot(weights)
-        else:
+        if len(weights):
             start, weights = axis_map.carry(start, weights)
     return start, weights
 
 
-@lru_cache(maxsize=512)
-def _matrix(axis_map: AxisMap, start: int, count: int) -> tuple[int, Weights]:
-    return axis_map.carry(start, np.eye(count))
+@lru_cache(maxsize=1024)
+def _matrix(passage: Passage, axis: int, start: int, count: int) -> tuple[int, Weights] | None:
+    """None if there is nothing to carry them through, or if the matrix could be large."""
+    maps = passage.routes[axis].maps
+    is_small = maps and all(number(axis_map.size) <= 4 * _MAX_MATRIX for axis_map in maps)
+    return _tap_by_tap(start, np.eye(count), maps) if is_small else None
 
 
 def _in_range(weights: Weights, exponent: int) -> tuple[Weights, int]:

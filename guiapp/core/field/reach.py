@@ -141,9 +141,8 @@ def _combined(ways: list[_Way], link: Link, out: Tensor, is_whole: bool) -> Reac
 
 def _moves_along(ways: list[_Way], link: Link) -> bool:
     """Whether a concat of channels joins an axis along which a view moves."""
-    return any(
-        axis and axis.axis is not None and link.routes[axis.axis].maps for reach, _ in ways for axis in reach.axes
-    )
+    moving = {axis.axis for reach, _ in ways for axis in reach.axes if axis}
+    return any(maps and axis in moving for axis, (_, maps) in enumerate(link.routes))
 
 
 def _is_lost(before: Reach, after: Reach) -> bool:
@@ -229,6 +228,8 @@ def _joined(parts: list[Reach], out: Tensor, follows_channels: bool = True) -> R
 
 
 def _sees_as_much(part: Sequence[AxisReach | None], whole: Sequence[AxisReach | None]) -> bool:
+    if part is whole:
+        return None not in part
     return all(
         left and right and left[2:] == right[2:] and spans.alike(left.span, right.span)
         for left, right in zip(part, whole, strict=True)
@@ -239,12 +240,14 @@ def _through(reach: Reach, passage: Passage | None, follows_channels: bool = Tru
     if passage is None:
         return reach._replace(ends=None) if reach.ends else reach
     origin, lengths, link, tensor = reach.origin, reach.lengths, passage.link, passage.tensor
-    axes = tuple([old and _axis_through(old, passage, lengths, index) for index, old in enumerate(reach.axes)])
     uneven = link.channels is Channels.PLACES or (reach.uneven and not passage.mixes)
     widest = _widest_channels(reach, passage) if uneven and follows_channels else None
     bound = reach.bound or link.bound
     if reach.uneven and not widest and (link.channels is Channels.PICKS or not passage.keeps_channels):
         bound = True
+    if passage.keeps_positions and not (link.rearrangement or reach.scrambled or reach.ends) and _on_map(reach, tensor):
+        return Reach(origin, lengths, reach.axes, reach.sizes, bound, uneven, False, None, widest)
+    axes = tuple([old and _axis_through(old, passage, lengths, index) for index, old in enumerate(reach.axes)])
     lost = bool(link.rearrangement) and any(
         old and old.span and tensor.dims[old.axis or 0] != 1 and passage.routes[old.axis or 0].source is None
         for old in reach.axes
@@ -257,6 +260,11 @@ def _through(reach: Reach, passage: Passage | None, follows_channels: bool = Tru
         reads_all = passage.flattens if link.rearrangement else all(source is None for source, _ in passage.routes[1:])
         bound = bound or not reads_all
     return Reach(origin, lengths, axes, _sizes(axes, passage.out, lengths), bound, uneven, scrambled, None, widest)
+
+
+def _on_map(reach: Reach, tensor: Tensor) -> bool:
+    """Whether each view moves along the tensor's own spatial axis, as in any plain network."""
+    return tuple([axis and axis.axis for axis in reach.axes]) == tensor.spatial
 
 
 def _widest_channels(reach: Reach, passage: Passage) -> Cover | None:

@@ -8,6 +8,7 @@ from guiapp.core.errors import LoadError
 from guiapp.core.layer import Layer
 from guiapp.core.layers.pooling import GlobalPool
 from guiapp.core.layers.windowed import Windowed
+from guiapp.core.memo import memo_for
 from guiapp.core.network import Network
 from guiapp.core.running import with_extras_anchored
 from guiapp.core.sizes import Dims, Shape
@@ -47,9 +48,9 @@ def network_of(graph: Builder, outputs: Sequence[Value], name: str, blank_biases
     disputed: set[Node] = set()
     layers = tuple([_final(graph, node, names, disputed) for node in nodes])
     ends = tuple([names[end] for result in results if (end := _replacement(result, listed))])
-    return with_extras_anchored(
-        Network(layers, readable(name)[:200], graph.runtime.id, graph.layout).with_outputs(ends)
-    )
+    network = Network(layers, readable(name)[:200], graph.runtime.id, graph.layout).with_outputs(ends)
+    memo_for(network).alike = graph.alike
+    return with_extras_anchored(network)
 
 
 def _needed(graph: Builder, ends: Sequence[Node]) -> list[Node]:
