@@ -6,6 +6,13 @@ import sys
 import warnings
 from collections import Counter
 
+# Where Keras on PyTorch is no yardstick.
+BACKEND_QUIRKS = {
+    r"count_nonzero\(x, axis=": "the backend transposes the result, against the shape that Keras declares",
+    r"dtype='float64'\)\(": "the backend gives float32 where Keras declares float64",
+    r"extract_patches": "the backend copies cells by a convolution, whose MACs are not the model's",
+}
+
 
 def survey(programs, quiet=("right", "refused")):
     import guiapp
@@ -38,6 +45,9 @@ def survey(programs, quiet=("right", "refused")):
             except Exception as error:
                 verdicts = {way: ("crash", repr(error))}
             for key, (word, evidence) in verdicts.items():
+                quirk = next((why for pattern, why in BACKEND_QUIRKS.items() if re.search(pattern, title)), None)
+                if quirk and word in ("wrong", "macs"):
+                    word, evidence = "backend", f"{quirk}: {evidence}"
                 tally[f"{'export' if 'export' in key else key} {word}"] += 1
                 found.setdefault((word, evidence[:170]), []).append(key)
         for (word, evidence), ways in found.items():

@@ -9,7 +9,8 @@ from guiapp.formats.builder import arithmetic, layers, shapes
 from guiapp.formats.builder.builder import Builder
 from guiapp.formats.builder.values import Unsupported, Value
 from guiapp.formats.keras.calling import each, lacks_rank, layout_of, sizes_of, spatial_axes
-from guiapp.formats.keras.weighted import on_spatial_axes
+from guiapp.formats.keras.masks import not_exported
+from guiapp.formats.keras.weighted import on_spatial_axes, padding_of
 
 _INTERPOLATIONS = {"nearest": "nearest", "nearest_neighbor": "nearest", "bilinear": "linear", "bicubic": "cubic"}
 
@@ -44,7 +45,7 @@ def _pool(
     data_format: Any = None,
 ) -> Value:  # fmt: skip
     layout = layout_of(data_format)
-    window = {"stride": on_spatial_axes(x, strides, layout), "padding": padding.lower(), "layout": layout}
+    window = {"stride": on_spatial_axes(x, strides, layout), "padding": padding_of(padding), "layout": layout}
     return layers.pool(b, type, x, layers.per_axis(on_spatial_axes(x, pool_size, layout)), **window)
 
 
@@ -54,7 +55,10 @@ def _adaptive_pool(mode: str, b: Builder, x: Value, output_size: Any, data_forma
 
 
 def _shuffle(type: str, b: Builder, x: Value, block_size: int, data_format: Any = "channels_last") -> Value:
-    return b.add(type, x, factor=block_size, order="dcr", layout=layout_of(data_format))
+    result = b.add(type, x, factor=block_size, order="dcr", layout=(layout := layout_of(data_format)))
+    if layout == "channels_first":
+        not_exported(result, "With the channels first, Keras's backends put them in different orders.")
+    return result
 
 
 def _margins(x: Value, given: Sequence[Any], data_format: Any, sign: int) -> dict[int, list[Any]]:
@@ -100,7 +104,7 @@ def _patches(
     steps = each(on_spatial_axes(x, strides, layout) or kernel, 2)
     dims = list(x.sizes)
     for axis, cells, step, gap in zip(spatial_axes(layout, 2), kernel, steps, each(dilation_rate, 2), strict=True):
-        span = 1 if padding.lower() == "same" else (cells - 1) * gap + 1
+        span = 1 if padding_of(padding) == "same" else (cells - 1) * gap + 1
         dims[axis] = (dims[axis] - span) // step + 1
     dims[3 if layout == "channels_last" else 1] *= kernel[0] * kernel[1]
     return b.opaque([x], dims)

@@ -1,6 +1,7 @@
 """Keras's layer classes, for source code and for configurations alike."""
 
 from functools import partial
+from operator import eq
 from typing import Any
 
 from guiapp.core.sizes import below
@@ -11,7 +12,7 @@ from guiapp.formats.builder.constants import literal
 from guiapp.formats.builder.values import Constant, Unsupported, Value
 from guiapp.formats.keras import images, operations, sequences
 from guiapp.formats.keras.calling import KerasLayer, KerasLayerClass, each, lacks_rank, listed, spatial_axes
-from guiapp.formats.keras.masks import not_exported
+from guiapp.formats.keras.masks import bounded, not_exported
 from guiapp.formats.keras.operations import activated
 
 # At inference, these leave values as they are.
@@ -197,7 +198,8 @@ def _embedding(b: Builder, c: KerasLayer, x: Value) -> Value:
 
 def _spectral_norm(b: Builder, c: KerasLayer, x: Value, training: Any = None) -> Any:
     result = c["layer"](b, x)
-    return not_exported(result, "In training it rescales its kernel.") if training else result
+    reason = "in training it rescales its kernel"
+    return bounded(b, result, (), reason, axes=[-1], multiplies="yes") if training else result
 
 
 def _dense(b: Builder, c: KerasLayer, x: Value) -> Value:
@@ -244,7 +246,19 @@ def _training_only(b: Builder, c: KerasLayer, x: Value, training: Any = None) ->
         not_exported(x := arithmetic.unary(b, "identity", x), "It adds noise at inference too.")
         return x
     sizes = None if c.kind in ("RandomHeight", "RandomWidth") else x.sizes
-    return b.opaque([x], sizes, reason="in training it changes its input at random")
+    return b.opaque([x], sizes, reason="in training it changes its input at random", multiplies="yes")
+
+
+def _random_crop(b: Builder, c: KerasLayer, x: Value, training: Any = None) -> Value:
+    """Keras 3 declares the cropped shape, but at inference some of its releases pass the image on as it is."""
+    axes, wanted = [axis - 4 for axis in spatial_axes(c.layout, 2)], (c["height"], c["width"])
+    if training not in (None, False):
+        new = dict(zip(map(x.axis, axes), wanted, strict=True))
+        sizes = [new.get(axis, size) for axis, size in enumerate(x.sizes)]
+        return b.opaque([x], sizes, reason="in training it crops at random")
+    if all(b.holds(x.sizes[axis], eq, size) for axis, size in zip(axes, wanted, strict=True)):
+        return arithmetic.unary(b, "identity", x)
+    return b.opaque([x], None, reason="whether it crops at inference depends on the release of Keras")
 
 
 def _by_rank(rank: int) -> dict[str, KerasLayerClass]:
@@ -330,6 +344,7 @@ LAYERS: dict[str, KerasLayerClass] = {
         "height width interpolation='bilinear' crop_to_aspect_ratio=False pad_to_aspect_ratio=False "
         "fill_mode='constant' fill_value=0 antialias=False data_format=None",
     ),
+    "RandomCrop": KerasLayerClass(_random_crop, "height width seed=None data_format=None"),
     "CenterCrop": KerasLayerClass(_center_crop, "height width data_format=None"),
     "Concatenate": KerasLayerClass(lambda b, c, x: shapes.concat(b, listed(x), c["axis"]), "axis=-1"),
     "Flatten": KerasLayerClass(_flatten, "data_format=None"),

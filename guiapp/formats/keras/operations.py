@@ -115,7 +115,7 @@ def _without_nan(function: str, b: Builder, x: Any, y: Any) -> Any:
     return not_exported(elementwise(function, b, x, y), "What it gives in place of NaN is not kept.")
 
 
-def _typed(b: Builder, x: Value, dtype: Any) -> Value:
+def typed(b: Builder, x: Value, dtype: Any) -> Value:
     """A call's result, where the call may name its type."""
     result = arithmetic.cast(b, x, dtype) if isinstance(dtype, str) and dtype in BYTES_PER_ELEMENT else x
     if result is not x and isinstance(result, Node):
@@ -139,11 +139,11 @@ def reduction(mode: str, b: Builder, x: Any, axis: Any = None, keepdims: bool = 
 
 
 def _position(mode: str, b: Builder, x: Any, axis: Any = None, keepdims: bool = False) -> Value:
-    return _typed(b, reduction(mode, b, x, axis, keepdims), "int32")
+    return typed(b, reduction(mode, b, x, axis, keepdims), "int32")
 
 
 def _older_position(mode: str, usual: int, b: Builder, x: Any, axis: Any = None, output_type: Any = None) -> Value:
-    return _typed(b, reduction(mode, b, x, usual if axis is None else axis), output_type)
+    return typed(b, reduction(mode, b, x, usual if axis is None else axis), output_type)
 
 
 def _average(b: Builder, x: Any, axis: Any = None, weights: Any = None) -> Value:
@@ -203,7 +203,7 @@ def _flat(b: Builder, x: Value, axis: int | None) -> Value:
 
 
 def _running(b: Builder, x: Value, axis: int | None = None, dtype: Any = None) -> Value:
-    return _typed(b, _along(b, _flat(b, x, axis), axis), dtype)
+    return typed(b, _along(b, _flat(b, x, axis), axis), dtype)
 
 
 def _statistic(b: Builder, x: Value, axis: Any = None, keepdims: bool = False) -> Value:
@@ -232,7 +232,7 @@ def _difference(b: Builder, x: Value, n: int = 1, axis: int = -1) -> Value:
 def _one_hot(b: Builder, x: Value, num_classes: int, axis: int = -1, dtype: Any = None) -> Value:
     cells = arithmetic.cast(b, shapes.unsqueeze(b, x, [axis]), "float32")
     shape = [num_classes if index == x.axis(axis, 1) else 1 for index in range(x.rank + 1)]
-    return _typed(b, arithmetic.combine(b, "equal", cells, Constant(tuple(shape), "float32")), dtype or "float32")
+    return typed(b, arithmetic.combine(b, "equal", cells, Constant(tuple(shape), "float32")), dtype or "float32")
 
 
 def _take(b: Builder, x: Any, indices: Any, axis: int | None = None) -> Value:
@@ -273,8 +273,8 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(("zeros_like", "ones_like"), _blank_like),
     "sort": lambda b, x, axis=-1: _running(b, x, axis),
     "sparsemax": lambda b, x, axis=-1: _along(b, x, axis),
-    "count_nonzero": lambda b, x, axis=None, keepdims=False: _typed(b, _statistic(b, x, axis, keepdims), "int32"),
-    "prod": lambda b, x, axis=None, keepdims=False, dtype=None: _typed(
+    "count_nonzero": lambda b, x, axis=None, keepdims=False: typed(b, _statistic(b, x, axis, keepdims), "int32"),
+    "prod": lambda b, x, axis=None, keepdims=False, dtype=None: typed(
         b, reduction("prod", b, x, axis, keepdims), dtype
     ),
     "relu": relu,
@@ -313,7 +313,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "average": _average,
     "norm": lambda b, x, ord=None, axis=None, keepdims=False: _statistic(b, x, axis, keepdims),
     "moments": lambda b, x, axes, keepdims=False: [reduction(mode, b, x, axes, keepdims) for mode in ("mean", "var")],
-    "convert_to_tensor": lambda b, x, dtype=None: _typed(b, literal(b, x), dtype),
+    "convert_to_tensor": lambda b, x, dtype=None: typed(b, literal(b, x), dtype),
     "einsum": lambda b, subscripts, *operands: sequences.einsum(b, subscripts, [literal(b, x) for x in operands]),
     "take": _take,
     "shape": lambda b, x: shapes.shape_of(x),

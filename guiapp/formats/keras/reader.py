@@ -212,7 +212,8 @@ class _KerasGraph(GraphReader):
             return _not_known
         if _is_model(entry):
             return partial(self._nested, entry)
-        if (kind := _operator(entry)) not in LAYERS:
+        # In Keras 2, a random crop always gives the shape that is stored.
+        if (kind := _operator(entry)) not in LAYERS or (kind == "RandomCrop" and self.is_older):
             return _not_known
         settings = {}
         for key, value in entry.get("config", {}).items():

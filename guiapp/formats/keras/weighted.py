@@ -19,13 +19,19 @@ def on_spatial_axes(x: Value, values: Any, layout: str) -> Any:
     return values
 
 
+def padding_of(padding: Any, *others: str) -> str:
+    """Keras checks this word in its layers only. Given another, its functions compute one shape and declare another."""
+    if not isinstance(padding, str) or padding.lower() not in ("valid", "same", *others):
+        raise Unsupported("its padding is neither valid nor same")
+    return padding.lower()
+
+
 def _convolution(
     type: str, b: Builder, x: Value, kernel: Any, strides: Any = 1, padding: Any = "valid", data_format: Any = None,
-    dilation_rate: Any = 1,
+    dilation_rate: Any = 1, *, paddings: tuple[str, ...] = (),
 ) -> Value:  # fmt: skip
     weights, layout = constant(literal(b, kernel)), layout_of(data_format)
-    if not isinstance(padding, str):
-        raise Unsupported("its padding is a list")
+    padding = padding_of(padding, *paddings)
     *window, first, second = b.shape(weights)
     if type == "conv_transpose":
         sizes = {"out_channels": first, "in_channels": second}
@@ -37,7 +43,7 @@ def _convolution(
         groups = channels // first if channels % first == 0 else 1
         sizes = {"out_channels": second, "in_channels": first * groups, "groups": groups}
     stride, dilation = (layers.per_axis(on_spatial_axes(x, each or 1, layout)) for each in (strides, dilation_rate))
-    settings = {"kernel": window, "stride": stride, "dilation": dilation, "padding": padding.lower(), "layout": layout}
+    settings = {"kernel": window, "stride": stride, "dilation": dilation, "padding": padding, "layout": layout}
     result = with_constants(b.add(type, x, bias=False, **sizes, **settings, **b.counting(weights)), weights)
     return b.mark_zeros(result, weights) if max(window, default=1) > 1 else result
 
@@ -140,7 +146,8 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
         b, x, scale, None, axis, epsilon, statistic="rms"
     ),
     "dot_product_attention": _attention,
-    **dict.fromkeys(("backend.conv1d", "backend.conv2d", "backend.conv3d"), partial(_convolution, "conv")),
+    "backend.conv1d": partial(_convolution, "conv", paddings=("causal",)),
+    **dict.fromkeys(("backend.conv2d", "backend.conv3d"), partial(_convolution, "conv")),
     **dict.fromkeys(("tensorflow.conv2d", "tensorflow.conv3d"), _tensorflow("conv")),
     "tensorflow.depthwise_conv2d": _tensorflow("depthwise_conv"),
 }

@@ -89,6 +89,12 @@ EXPORTS = {
     "ops.divide_no_nan(2.0, x)": "refused",
     "ops.average(x, 1, x)": "refused",
     "ops.sort(x, None)": "refused",
+    "ops.convert_to_tensor(x, dtype='float16')": "right",
+    "ops.space_to_depth(x[:, :, :4], 2, data_format='channels_first')": "refused",
+    "ops.depthwise_conv(x, np.ones((2, 2, 4, 1), 'f'), padding='causal')": "refused",
+    "L.RandomGaussianBlur()(x, training=True)": "refused",
+    "L.RandomCrop(4, 5)(x)": "right",
+    "L.ReLU()(L.RandomCrop(3, 4)(x))": "refused",
     "ops.conv(x, np.eye(3, dtype='f')[..., None, None] * np.ones((4, 4), 'f'))": "refused",
 }
 

@@ -42,12 +42,17 @@ def _meshgrid(graph: Tracer, *vectors: Value, indexing: str = "xy") -> list[Valu
     return [Constant(tuple(sizes), vector.dtype, weights=weights_in([vector])) for vector in vectors]
 
 
+def _converted(graph: Tracer, x: Any, dtype: Any = None, *_: Any, **__: Any) -> Any:
+    tensor = from_data(graph, x)
+    return operations.typed(graph, tensor, dtype) if isinstance(tensor, Node) else tensor
+
+
 # What only a program calls: a configuration holds the results.
 _MAKING: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(("shape", "int_shape"), lambda graph, x, **_: x.sizes),
     **dict.fromkeys(("zeros", "full", "fill"), filled),
     **dict.fromkeys(("ones", "normal", "uniform", "random_normal"), without_zeros),
-    **dict.fromkeys(("convert_to_tensor", "array"), from_data),
+    **dict.fromkeys(("convert_to_tensor", "array"), _converted),
     "eye": NUMPY["eye"],
     "arange": NUMPY["arange"],
     "range": lambda graph, start, limit=None, delta=1, **_: constants.arange(graph, start, limit, delta),
