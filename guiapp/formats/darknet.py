@@ -24,6 +24,7 @@ _HARMLESS = re.compile(
     r"|stopbackward|onlyforward|dont.*|train_only_bn|grad_centr|stream|wait_stream|clip|dropblock.*|noloss|flipped|shift"
     r"|anchors|jitter|random|resize.*|.*thresh.*|.*_normalizer|iou_loss|nms_kind|beta_nms|scale_x_y|new_coords|rescore"
     r"|.*_scale|bias_match|absolute|softmax|sqrt|max|focal_loss|objectness_smooth|counters_per_class|yolo_point|forced|type"
+    r"|seen"
 )
 _ACTIVATIONS: dict[str, dict[str, Any]] = {
     **{name: {"function": name} for name in ("relu", "relu6", "elu", "selu", "gelu", "mish", "tanh")},
@@ -128,7 +129,7 @@ def _follow(rule: Rule, g: GraphReader, s: _Section, *inputs: Value) -> Value:
 
 
 def _mention_unread(section: _Section, value: Value) -> None:
-    if keys := sorted(key for key in section.unread if not _HARMLESS.fullmatch(key)):
+    if keys := sorted(key for key in section.unread if not _HARMLESS.fullmatch(key.removeprefix("a second "))):
         message = f"[{section.kind}] on line {section.line} sets {listed(keys)}, which is not followed."
         computed(value).layer = computed(value).layer.remarked("not_followed", message)
 
@@ -204,6 +205,8 @@ def _upsample(g: GraphReader, s: _Section, x: Value) -> Value:
 
 def _reorg(g: GraphReader, s: _Section, x: Value) -> Value:
     stride, (batch, channels, *sizes) = s.number("stride", 1), x.sizes
+    if extra := s.number("extra", 0):
+        return shapes.shaped(g, (batch, product(x.sizes[1:]) + extra), x)
     if s.number("reverse", 0):
         return shapes.shaped(g, (batch, channels // stride**2, *(size * stride for size in sizes)), x)
     return shapes.shaped(g, (batch, channels * stride**2, *(size // stride for size in sizes)), x)

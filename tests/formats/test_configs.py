@@ -42,6 +42,8 @@ def layer(kind, fields="", bottoms="data", top="y"):
         ("[avgpool] [connected] output=3 [softmax] [cost]", (3,), 15),
         ("[conv] filters=12 [yolo] mask=0,1 num=6 classes=1 anchors=1,2", (12, 10, 13), 60),
         ("[crop] crop_width=8 crop_height=8 [reorg] stride=2", (16, 4, 4), 0),
+        ("[reorg] extra=1", (521,), 0),
+        ("seen=0 batch=1 batch=64 [avgpool]", (4, 1, 1), 0),
     ],
 )
 def test_darknet(read, sections, shape, params):
