@@ -8,7 +8,9 @@ from __future__ import annotations
 
 from copy import copy
 from dataclasses import dataclass, field, replace
+from itertools import zip_longest
 
+from guiapp.core.layers.borders import Slice
 from guiapp.core.layers.reshaping import Permute
 from guiapp.formats.builder import arithmetic, shapes
 from guiapp.formats.builder.builder import Builder
@@ -86,9 +88,24 @@ class Aliases:
             memory.writes.append((view.steps, new))
         self._hold(view, new)
 
+    def overlap(self, one: Value, other: Value) -> bool:
+        """Whether two tensors may have a cell of memory in common, at another place in each."""
+        first, second = self.views.get(one), self.views.get(other)
+        if first is None or second is None or first is second or first.memory is not second.memory:
+            return False
+        if first.steps is None or second.steps is None:
+            return True
+        for pair in zip_longest(first.steps, second.steps):
+            if None in pair or pair[0].layer.likeness != pair[1].layer.likeness:
+                return None in pair or not _are_apart(*pair)
+        return False
+
     def resize(self, tensor: Value, new: Value) -> None:
         """A write that gives the tensor another shape. The other views of its memory keep theirs."""
-        self._view(tensor).steps = None
+        view = self._view(tensor)
+        whole = view.memory.value
+        # Memory without cells has nothing for other views to keep.
+        view.steps = () if isinstance(whole, Constant) and 0 in (whole.known_dims or ()) else None
         self.write(tensor, new)
 
     def pair(self, base: Value, result: Value) -> None:
@@ -180,6 +197,18 @@ class Aliases:
 
 def _can_be_undone(step: Node) -> bool:
     return step.fits and step.layer.values.get("step", 1) == 1
+
+
+def _are_apart(one: Node, other: Node) -> bool:
+    """Whether two slices of one tensor have no cell in common, whatever its size."""
+    first, second = one.layer, other.layer
+    if not (isinstance(first, Slice) and isinstance(second, Slice) and one.axis(first.axis) == one.axis(second.axis)):
+        return False
+    for stop, start in ((first.stop, second.start), (second.stop, first.start)):
+        if stop == start or (type(stop) is int and type(start) is int and (0 <= stop < start or stop < start < 0)):
+            return True
+    starts = {start for start in (first.start, second.start) if type(start) is int and 0 <= start < first.step}
+    return first.step == second.step and len(starts) == 2
 
 
 def _forgotten(old: Constant, *sources: Value) -> Constant:

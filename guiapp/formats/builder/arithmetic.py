@@ -138,13 +138,14 @@ def combine(graph: Builder, function: str, *given: Value | scalars.Scalar, dtype
                 constant_first=operands[0] is constants[0] and function not in _COMMUTING,
                 dtype=None if dtype == result.dtype else dtype,
             )
+            graph.mark_computed(result, *constants)
             if len(operands) == 2:
                 graph.name_tensors(result, {"constant": constants[0]})
             if function in ("mul", "and", "where"):
                 masks = constants if function != "where" else operands[:1]
                 graph.mark_zeros(result, *(mask for mask in masks if _tells_places_apart(mask, result)))
         elif function != "where":
-            result.layer = result.layer.remarked("other_values", "One of its operands is a number that is not kept.")
+            graph.changes_values(result, "One of its operands is a number that is not kept.")
     if result is not nodes[0]:
         result.operands = operands
     return result if graph.authored else idioms.activation(graph, result) or idioms.layer_norm(graph, result) or result

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 from guiapp.core.layer import Context, Layer
 from guiapp.core.layers import LAYER_TYPES
@@ -30,6 +30,7 @@ from guiapp.formats.builder.values import (
     weights_in,
 )
 
+T = TypeVar("T")
 Relation = Callable[[Any, Any], bool]
 
 OPPOSITE: dict[Relation, Relation] = {
@@ -166,6 +167,24 @@ class Builder:
 
     def name_tensors(self, node: Value, tensors: Mapping[str, Any]) -> None:
         """Told of the constants that a layer uses, by role."""
+
+    def changes_values(self, result: T, how: str = "It is quantised, and the scale is not kept.") -> T:
+        """The layers have the model's shapes, counts and fields but not its values, so no export may take them."""
+        if isinstance(result, Node):
+            result.layer = result.layer.remarked("other_values", how)
+        elif isinstance(result, list | tuple):
+            for each in result:
+                self.changes_values(each, how)
+        return result
+
+    def mark_computed(self, result: Value, *operands: Any) -> Value:
+        """An export would learn a constant that a program computes from its weights. Gives `result`."""
+        if any(type(x) is Constant and x.weights and self.is_computed(x) for x in operands):
+            self.changes_values(result, "It uses a tensor that is computed from weights in a way that is not kept.")
+        return result
+
+    def is_computed(self, weights: Constant) -> bool:
+        return False
 
     def mark_zeros(self, result: Value, *factors: Any) -> Value:
         """Fields through a layer are bounds if a constant that it multiplies by may hold zeros. Gives `result`."""
@@ -310,6 +329,8 @@ class Builder:
         try:
             layer = kind.build(settings)
         except ValueError as error:
+            if 0 in settings.get("constant_shape", ()):
+                raise Unsupported("one of its constants has no cells") from None
             raise BadSetting("ValueError", str(error)) from None
         if same:
             self._by_settings[same] = layer

@@ -1,6 +1,7 @@
 """The constants that a program writes out or makes from sizes."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from copy import copy
 from functools import partial
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 from guiapp.core.limits import MAX_RANK
 from guiapp.core.sizes import UNKNOWN, Expr, Size, product
 from guiapp.formats.builder import arithmetic, scalars, shapes
+from guiapp.formats.builder.aliases import fitted
 from guiapp.formats.builder.builder import Builder
 from guiapp.formats.builder.tracer import Tracer
 from guiapp.formats.builder.values import BadSetting, Constant, Node, Unsupported, Value, as_value, sizes
@@ -147,9 +149,15 @@ def assigned(graph: Tracer, x: Value, key: Any, value: Any) -> None:
         sources.append(value := literal(graph, value))
     if is_plain and isinstance(x, Node) and isinstance(value, Value | int | float):
         part = subscripted(graph, x, key)
-        graph.overwrite(part, copied_into(graph, part, as_value(value)))
-    else:
-        graph.overwrite(x, shapes.shaped(graph, x.sizes, x, *sources))
+        graph.overwrite(part, copied_into(graph, part, as_value(value)), sources)
+        return
+    if isinstance(x, Node) and any(isinstance(each, list) for each in entries):
+        # The cells are not followed, but these layers show an index or a value that does not fit.
+        with suppress(Unsupported):
+            sources.append(part := subscripted(graph, x, key))
+            if isinstance(value, Node):
+                sources.append(fitted(graph, part, copied_into(graph, part, value)))
+    graph.overwrite(x, shapes.shaped(graph, x.sizes, x, *sources))
 
 
 def copied_into(graph: Builder, target: Value, source: Value) -> Value:

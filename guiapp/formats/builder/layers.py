@@ -84,11 +84,13 @@ def linear(graph: Builder, x: Value, inputs: int | None, outputs: int, bias: boo
 
 
 def matmul(graph: Builder, left: Value, right: Value) -> Value:
+    if any(isinstance(each, Constant) and 0 in (each.known_dims or ()) for each in (left, right)):
+        raise Unsupported("one of its constants has no cells")
     if isinstance(left, Node) and isinstance(right, Constant) and len(right.dims) == 2:
         inputs, outputs = graph.shape(right)
         result = linear(graph, left, inputs, outputs, bias=False, **graph.counting(right))
         graph.name_tensors(result, {"transposed": right})
-        return graph.mark_zeros(result, right)
+        return graph.mark_zeros(graph.mark_computed(result, right), right)
     if isinstance(left, Node) and isinstance(right, Node) and min(left.rank, right.rank) > 1:
         return graph.add("matmul", left, cast(graph, right, left.dtype))
     rows, columns = "...i" * (left.rank > 1), "k" * (right.rank > 1)

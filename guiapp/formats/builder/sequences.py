@@ -72,7 +72,7 @@ def einsum(graph: Builder, equation: str, operands: Sequence[Value]) -> Value:
         constant_shapes=[constant.dims for constant in constants],
         learned=learned,
     )
-    graph.mark_zeros(result, *constants)
+    graph.mark_zeros(graph.mark_computed(result, *constants), *constants)
     return result if learned or not params else with_weights(graph, result, Constant.parameter([params]))
 
 
@@ -82,4 +82,5 @@ def embedding(graph: Builder, table: Constant, indices: Value) -> Value:
     params = graph.charge(table)
     learned = params == entries * features
     result = graph.add("embedding", indices, entries=entries, out_features=features, learned=learned, dtype=table.dtype)
+    graph.mark_computed(result, table)
     return result if learned or not params else with_weights(graph, result, Constant.parameter([params]))

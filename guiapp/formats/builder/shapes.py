@@ -144,13 +144,13 @@ def swapped(graph: Builder, x: Value, swap: object = True) -> Value:
     return transpose(graph, x, -2, -1) if swap and x.rank > 1 else x
 
 
-def _from_empty_slice(graph: Builder, x: Value) -> list[Node]:
-    """The layers from `x` back to a slice that keeps nothing, if they only work on its cells one by one."""
+def _from_empty_slice(graph: Builder, x: Value, axis: int) -> list[Node]:
+    """The layers from `x` back to a slice that keeps nothing of an axis, if they only work on its cells one by one."""
     chain: list[Node] = []
     while isinstance(x, Node):
         chain.append(x)
         if x.type == "slice" and not x.fits:
-            return chain
+            return chain if not x.tensor or (x.layer.values["axis"] - axis) % max(x.rank, 1) == 0 else []
         if not graph.authored or x.type not in ("activation", "with_constant", "cast") or x.params:
             break
         x = x.source
@@ -176,7 +176,7 @@ def concat(graph: Builder, parts: Sequence[Value], axis: int) -> Value:
         dims[axis] = total([part.dims[axis] for part in parts])
         return derived(dims, constants, lambda *data: np.concatenate(data, axis))
     # A slice that keeps nothing is no fault where it is joined to others.
-    emptied = [_from_empty_slice(graph, part) for part in parts]
+    emptied = [_from_empty_slice(graph, part, axis) for part in parts]
     if not all(emptied):
         parts = [part for part, chain in zip(parts, emptied, strict=True) if not chain]
         for chain in filter(None, emptied if graph.authored else ()):
@@ -205,6 +205,9 @@ def _attached(graph: Builder, node: Node, const: Constant, axis: int, end: str) 
     joined = graph.append("attach", node, axis=axis, end=end, **sizes)
     joined.label = "cat"
     graph.name_tensors(joined, {"constant": const})
+    # Without a checkpoint's keys, a token that is repeated for the batch cannot be told from one that is computed.
+    if graph.runtime.id == "pytorch":
+        graph.mark_computed(joined, const)
     return joined
 
 
@@ -327,6 +330,8 @@ def gather(graph: Builder, x: Value, indices: Value, axis: int) -> Value:
         return _relaid(Constant.of([size_of(x.measures, each) for each in graph.numbers(indices)]), indices.dims)
     axis = axis_of(axis, len(x.dims))
     dims = (*x.sizes[:axis], *indices.sizes, *x.sizes[axis + 1 :])
+    if isinstance(x, Node) and 0 in indices.dims:
+        raise Unsupported("it gives no cells")
     if isinstance(x, Constant) and isinstance(indices, Constant):
         return derived(dims, [x, indices], lambda data, chosen: np.take(data, chosen.astype(np.int64), axis))
     if isinstance(x, Node) and isinstance(indices, Constant) and indices.data is not None and len(indices.dims) < 2:

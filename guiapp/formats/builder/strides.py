@@ -11,16 +11,16 @@ from guiapp.core.layers.borders import Slice
 from guiapp.core.layers.reshaping import Permute
 from guiapp.core.sizes import Dims, Size, product
 from guiapp.formats.builder.builder import Builder
-from guiapp.formats.builder.values import Node, Strides
+from guiapp.formats.builder.values import Constant, Node, Strides, Value
 
 CONTIGUOUS: Strides = ()
 VIEWING = frozenset(("permute", "slice", "reshape", "flatten", "squeeze", "unsqueeze", "dropout"))
 
-_FRESH = frozenset(("input", "linear", "matmul", "embedding", "layer_norm"))
+_FRESH = frozenset(("input", "linear", "matmul", "embedding", "layer_norm", "reduce"))
 _CELLWISE = frozenset(("activation", "cast", "with_constant", "add", "sub", "mul", "div"))
 # These answer a map that has its channels last in memory with another such map.
 _OF_MAPS = frozenset(("conv", "conv_transpose", "batch_norm", "max_pool", "avg_pool", "adaptive_pool", "upsample"))
-_KEEPING = (_OF_MAPS | VIEWING | {"group_norm", "concat", "pad", "pixel_shuffle", "reduce"}) - {"permute", "slice"}
+_KEEPING = (_OF_MAPS | VIEWING | {"group_norm", "concat", "pad", "pixel_shuffle"}) - {"permute", "slice"}
 
 
 def after(graph: Builder, node: Node, inputs: Sequence[Node]) -> Strides | None:
@@ -63,6 +63,28 @@ def packed(graph: Builder, x: Node, result: Node) -> Strides | None:
         return x.strides
     order = _order(graph, x)
     return None if order is None else _in_order(result, order)
+
+
+def pack(results: Sequence[Value], operands: Sequence[Value]) -> None:
+    """For an operation whose results are contiguous if its operands are. A vector has no say."""
+    if all(
+        x.strides == CONTIGUOUS if isinstance(x, Node) else isinstance(x, Constant) and len(x.known_dims or ()) == 1
+        for x in operands
+    ):
+        for result in results:
+            if isinstance(result, Node):
+                result.strides = CONTIGUOUS
+
+
+def of_diagonal(x: Node, one: int, other: int) -> Strides:
+    own = _spelt_out(x)
+    rest = [factors for axis, factors in enumerate(own) if axis not in (one, other)]
+    return (*rest, (product(own[one]) + product(own[other]),))
+
+
+def of_windows(x: Node, axis: int, step: Size) -> Strides:
+    own = _spelt_out(x)
+    return (*own[:axis], (*own[axis], step), *own[axis + 1 :], own[axis])
 
 
 def contiguous(x: Node) -> Strides:

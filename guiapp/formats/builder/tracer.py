@@ -22,7 +22,7 @@ from guiapp.core.running import with_extras_anchored
 from guiapp.core.sizes import UNKNOWN, Atom, Dims, PlainSize, Size, leaves, size_of, substitute
 from guiapp.core.step import Step
 from guiapp.core.tensor import Tensor, spatial_axes
-from guiapp.formats.builder import strides
+from guiapp.formats.builder import empties, strides
 from guiapp.formats.builder.aliases import Aliases, fitted
 from guiapp.formats.builder.builder import Builder, Guard
 from guiapp.formats.builder.state import State
@@ -34,7 +34,6 @@ _ANY_BATCH, _ANY_SIZE = 2, 256
 _SIGNS = {relation: sign for sign, relation in COMPARE.items()}
 # What only feeds a logger or a plot is no part of the network.
 _INSPECTING = ("opaque", "slice", "squeeze", "reduce", "with_constant", "activation", "cast", "gather")
-_TAKING_EMPTY = (*strides.VIEWING - {"reshape", "squeeze"}, "activation", "cast", "with_constant")
 _WEIGHTED = ("linear", "batch_norm", "group_norm", "layer_norm", "prelu", "embedding")
 
 
@@ -163,6 +162,10 @@ class Tracer(Builder):
             self.counted.update(weights)
             self.count_exactly(made[::-1], fresh)
 
+    def is_computed(self, weights: Constant) -> bool:
+        """A write to a parameter, or to a copy of it, leaves the holder but takes the key."""
+        return not weights.key and (not weights.holder or weights.holder in self.state.keys)
+
     def name_tensors(self, node: Value, tensors: Mapping[str, Any]) -> None:
         if isinstance(node, Node):
             self.state.use(node, tensors)
@@ -172,6 +175,7 @@ class Tracer(Builder):
         made = islice(reversed(self.nodes.values()), len(self.nodes) - start)
         if node := next((node for node in made if node.layer.convolves or node.type in _WEIGHTED), None):
             self.state.use(node, tensors)
+            self.mark_computed(node, *tensors.values())
             if any(type(x) is Constant and x.holder in self.state.keys and not x.key for x in tensors.values()):
                 self.remark("computed_weights", "The pass changes its weights in a way that is not kept.", node)
             if node.layer.convolves or node.type == "linear":
@@ -209,10 +213,18 @@ class Tracer(Builder):
         value = self.aliases.read(value)
         return Constant(value.dims, value.dtype) if isinstance(value, Node) and value.name not in self.nodes else value
 
-    def overwrite(self, target: Value, new: Value) -> Value:
-        """Store `new` in a tensor, for all that share its memory to see. Gives the tensor."""
-        self.aliases.write(target, fitted(self, self.current(target), new))
+    def overwrite(self, target: Value, new: Value, operands: Iterable[Value] = ()) -> Value:
+        """Store `new`, made from the `operands`, in a tensor for all that share its memory. Gives the tensor."""
+        new = self.while_writing(target, fitted(self, self.current(target), new), operands)
+        self.aliases.write(target, new)
         return target
+
+    def while_writing(self, target: Value, new: Value, operands: Iterable[Any]) -> Value:
+        """What comes out for `new` if an operand may be read after the operation has written over it."""
+        shared = [each for each in operands if isinstance(each, Node) and self.aliases.overlap(target, each)]
+        if not shared:
+            return new
+        return self.opaque([new, *shared], new.sizes, reason="it writes to memory that it is still reading")
 
     def undecided(self) -> None:
         """The program branches on something that is not known, so the layers from here on have no certain shape."""
@@ -323,25 +335,9 @@ class Tracer(Builder):
     def finish(self, results: Iterable[Value]) -> Network:
         """The layers so far, with `results` as the outputs."""
         ends = [value for value in map(self.current, results) if isinstance(value, Node)]
-        if self.runtime.id == "pytorch":
-            self._allow_empty()
+        self._allow_empty(ends)
         outputs = [self._after_guards(node).name for node in ends]
-        read = {atom.layer for guard in self.guards if _role(guard) for atom in leaves(guard.size)}
-        kept = []
-        for node in reversed(self.nodes.values()):
-            learns = (
-                node.layer.extra_params or getattr(node.layer, "params", 0) or getattr(node.layer, "learned", False)
-            )
-            idle = node.counted_by or (outputs and node.type in _INSPECTING and not learns)
-            if (
-                node.name in read
-                or node.name in outputs
-                or not idle
-                or (not node.fits and node.function in ("opaque", "broadcast"))
-            ):
-                kept.append(node)
-                read.update(node.needs)
-        kept.reverse()
+        kept, read = self._kept(outputs)
         if len(outputs) == 1 and outputs[0] not in read:
             kept.sort(key=lambda node: node.name == outputs[0] and bool(node.inputs))
         self.names, layers = {}, []
@@ -365,15 +361,22 @@ class Tracer(Builder):
             Network(tuple(layers), runtime=self.runtime.id, layout=self.layout).with_outputs(named)
         )
 
-    def _allow_empty(self) -> None:
-        """A slice may keep nothing, so long as no layer after it needs cells. The core has no such shape."""
-        needing: set[str] = set()
-        early: dict[str, list[Guard]] = {}
-        for node in reversed(self.nodes.values()):
-            if node.type == "slice" and node.name not in needing and node.source.fits:
-                early[node.name] = self._unless_empty(node)
-            elif node.type != "concat" and (node.name in needing or node.type not in _TAKING_EMPTY):
-                needing.update(source.name for source in node.inputs)
+    def _kept(self, outputs: Sequence[str]) -> tuple[list[Node], set[str]]:
+        """The layers that belong in the network, and the names that they and the guards read."""
+        read = {atom.layer for guard in self.guards if _role(guard) for atom in leaves(guard.size)}
+        kept = []
+        for name, node in reversed(self.nodes.items()):
+            if name in read or name in outputs or not _is_idle(node, bool(outputs)):
+                kept.append(node)
+                read.update(node.needs)
+        return kept[::-1], read
+
+    def _allow_empty(self, ends: Sequence[Node]) -> None:
+        """A slice may keep nothing, so long as no layer after it needs cells."""
+        if not any(node.type == "slice" for node in self.nodes.values()):
+            return
+        idle = self.nodes.keys() - {node.name for node in self._kept([end.name for end in ends])[0]}
+        early = {node.name: self._unless_empty(node) for node in empties.may_be_empty(self.nodes, idle)}
         added = 0
         for name in self.nodes if any(early.values()) else ():
             start = self._guarded[name] + added
@@ -481,6 +484,15 @@ class Tracer(Builder):
     def _size_at(self, atom: Atom) -> Size:
         dims = self._dims.get(atom.layer, ())
         return dims[atom.axis] if atom.axis < len(dims) else 1
+
+
+def _is_idle(node: Node, has_outputs: bool) -> bool:
+    """Whether it is left out where nothing reads it."""
+    layer = node.layer
+    if not node.fits and node.function in ("opaque", "broadcast", "slice"):
+        return False
+    learns = layer.extra_params or getattr(layer, "params", 0) or getattr(layer, "learned", False)
+    return bool(node.counted_by or (has_outputs and node.type in _INSPECTING and not learns))
 
 
 def _role(guard: Guard) -> str:

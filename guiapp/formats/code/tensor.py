@@ -268,6 +268,16 @@ class Proxy(ArrayLike):
     def __setitem__(self, key: Any, value: Any) -> None:
         self.boundary.call("assignment", constants.assigned, self, key, value)
 
+    def meanwhile(self, result: Any, operand: Any) -> Any:
+        graph = self.boundary.graph
+        if (
+            graph.runtime.id == "pytorch"
+            and isinstance(operand, Proxy)
+            and graph.aliases.overlap(self.value, operand.value)
+        ):
+            return self.boundary.call("assignment", Tracer.while_writing, self, result, [operand])
+        return result
+
     def updated(self, result: Any) -> Any:
         """After `+=` and its like, which in PyTorch change the tensor itself."""
         if self.boundary.graph.runtime.id != "pytorch" or not isinstance(result, Proxy):

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from guiapp.formats.builder import arithmetic
 from guiapp.formats.builder.builder import Builder
 from guiapp.formats.builder.values import Constant, Node, Rejected, Unsupported, Value, sizes
-from guiapp.formats.keras.masks import bounded, flattened, is_passed_along, not_exported, uncounted
+from guiapp.formats.keras.masks import bounded, flattened, is_passed_along, uncounted
 
 # These bear on training, on storage or on the model's input, but on no shape, count or field.
 _HARMLESS = re.compile(
@@ -132,7 +132,7 @@ def called(function: Callable[..., Any], builder: Builder, /, *args: Any, **kwar
     data = [value for value in (*args, *known.values()) if not isinstance(value, KerasLayer)] if masks else ()
     if foreign := [mask for mask in masks if not is_passed_along(mask, data)]:
         return bounded(builder, result, foreign, "its mask may come from other cells than those that it reads")
-    return not_exported(result, "Its mask is not kept.") if masks else result
+    return builder.changes_values(result, "Its mask is not kept.") if masks else result
 
 
 def computing_type(policy: Any) -> str | None:

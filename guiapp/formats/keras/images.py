@@ -9,7 +9,6 @@ from guiapp.formats.builder import arithmetic, layers, shapes
 from guiapp.formats.builder.builder import Builder
 from guiapp.formats.builder.values import Unsupported, Value
 from guiapp.formats.keras.calling import each, lacks_rank, layout_of, sizes_of, spatial_axes
-from guiapp.formats.keras.masks import not_exported
 from guiapp.formats.keras.weighted import on_spatial_axes, padding_of
 
 _INTERPOLATIONS = {"nearest": "nearest", "nearest_neighbor": "nearest", "bilinear": "linear", "bicubic": "cubic"}
@@ -57,7 +56,7 @@ def _adaptive_pool(mode: str, b: Builder, x: Value, output_size: Any, data_forma
 def _shuffle(type: str, b: Builder, x: Value, block_size: int, data_format: Any = "channels_last") -> Value:
     result = b.add(type, x, factor=block_size, order="dcr", layout=(layout := layout_of(data_format)))
     if layout == "channels_first":
-        not_exported(result, "With the channels first, Keras's backends put them in different orders.")
+        b.changes_values(result, "With the channels first, Keras's backends put them in different orders.")
     return result
 
 

@@ -12,7 +12,7 @@ from guiapp.formats.builder.constants import literal
 from guiapp.formats.builder.values import Constant, Unsupported, Value
 from guiapp.formats.keras import images, operations, sequences
 from guiapp.formats.keras.calling import KerasLayer, KerasLayerClass, each, lacks_rank, listed, spatial_axes
-from guiapp.formats.keras.masks import bounded, not_exported
+from guiapp.formats.keras.masks import bounded
 from guiapp.formats.keras.operations import activated
 
 # At inference, these leave values as they are.
@@ -186,14 +186,14 @@ def _affine(b: Builder, c: KerasLayer, x: Value, scale: Any, offset: Any, shape:
 
 def _layer_norm(b: Builder, c: KerasLayer, x: Value) -> Value:
     result: Value = b.add("layer_norm", x, axes=listed(c["axis"]), **_norm(c))
-    return not_exported(result, "Its rms_scaling is not kept.") if c["rms_scaling"] else result
+    return b.changes_values(result, "Its rms_scaling is not kept.") if c["rms_scaling"] else result
 
 
 def _embedding(b: Builder, c: KerasLayer, x: Value) -> Value:
     result: Value = b.add(
         "embedding", x, entries=c["input_dim"], out_features=c["output_dim"], dtype=c.dtype or "float32"
     )
-    return not_exported(result, _MASK) if c["mask_zero"] else result
+    return b.changes_values(result, _MASK) if c["mask_zero"] else result
 
 
 def _spectral_norm(b: Builder, c: KerasLayer, x: Value, training: Any = None) -> Any:
@@ -243,7 +243,7 @@ def _training_only(b: Builder, c: KerasLayer, x: Value, training: Any = None) ->
     if training in (None, False) or c.kind in ("Identity", "ActivityRegularization"):
         return arithmetic.unary(b, "identity", x)
     if c.kind == "GaussianNoise":
-        not_exported(x := arithmetic.unary(b, "identity", x), "It adds noise at inference too.")
+        b.changes_values(x := arithmetic.unary(b, "identity", x), "It adds noise at inference too.")
         return x
     sizes = None if c.kind in ("RandomHeight", "RandomWidth") else x.sizes
     return b.opaque([x], sizes, reason="in training it changes its input at random", multiplies="yes")
@@ -312,7 +312,7 @@ LAYERS: dict[str, KerasLayerClass] = {
         "input_dim output_dim embeddings_initializer=None embeddings_regularizer=None embeddings_constraint=None "
         "mask_zero=False",
     ),
-    "Masking": KerasLayerClass(lambda b, c, x: not_exported(arithmetic.unary(b, "identity", x), _MASK), None),
+    "Masking": KerasLayerClass(lambda b, c, x: b.changes_values(arithmetic.unary(b, "identity", x), _MASK), None),
     "BatchNormalization": KerasLayerClass(_batch_norm, f"axis=-1 momentum=0.99 {_NORM} * mode=0"),
     "GroupNormalization": KerasLayerClass(_group_norm, f"groups=32 axis=-1 {_NORM}"),
     "LayerNormalization": KerasLayerClass(_layer_norm, f"axis=-1 {_NORM} * rms_scaling=False"),

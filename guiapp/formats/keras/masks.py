@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from guiapp.formats.builder.builder import Builder
-from guiapp.formats.builder.values import Constant, Node, Value
+from guiapp.formats.builder.values import Node, Value
 
 # An output cell of these reads at least the input cell at its own place.
 _CELL_BY_CELL = (
@@ -36,21 +36,6 @@ def bounded(b: Builder, result: Any, others: Iterable[Any], reason: str, **setti
 def uncounted(b: Builder, result: Any, reason: str) -> Any:
     """The result of a call whose shape is known, but not all of its parameters."""
     return bounded(b, result, (), reason, params=None, axes=[-1])
-
-
-def not_exported(result: Any, reason: str) -> Any:
-    """The result of a call whose layers have its shape, counts and field, but do not say all that it computes."""
-    for node in flattened(result):
-        if isinstance(node, Node):
-            node.layer = node.layer.remarked("other_values", reason)
-    return result
-
-
-def with_constants(result: Value, *operands: Any) -> Value:
-    """The result of a call that uses these operands. An export would learn one that is computed from weights."""
-    if any(isinstance(each, Constant) and each.weights and not each.holder for each in operands):
-        not_exported(result, "It uses a tensor that is computed from weights in a way that is not kept.")
-    return result
 
 
 def read_in_place(data: Any) -> set[Node]:

@@ -16,7 +16,6 @@ from guiapp.formats.builder.constants import literal
 from guiapp.formats.builder.values import Constant, Node, Unsupported, Value, sizes
 from guiapp.formats.keras import images, weighted
 from guiapp.formats.keras.calling import as_size, called, each, listed, sizes_of, spatial_axes
-from guiapp.formats.keras.masks import not_exported, with_constants
 
 ACTIVATIONS = {name: name for name in FUNCTIONS if name not in ("clip", "other", "shrink")} | {
     "swish": "silu", "hard_silu": "hard_swish", "exponential": "exp", "absolute": "abs", "negative": "neg",
@@ -108,11 +107,11 @@ def elementwise(function: str, b: Builder, x: Any, y: Any, *more: Any) -> Value:
         # Operations broadcast as NumPy does, where the merging layers line up the batch.
         return b.add("combine", *nodes, function=function)
     promoted = function == "div" and nodes and all("float" not in node.dtype for node in nodes)
-    return with_constants(arithmetic.combine(b, function, *operands, dtype="float32" if promoted else None), *operands)
+    return arithmetic.combine(b, function, *operands, dtype="float32" if promoted else None)
 
 
 def _without_nan(function: str, b: Builder, x: Any, y: Any) -> Any:
-    return not_exported(elementwise(function, b, x, y), "What it gives in place of NaN is not kept.")
+    return b.changes_values(elementwise(function, b, x, y), "What it gives in place of NaN is not kept.")
 
 
 def typed(b: Builder, x: Value, dtype: Any) -> Value:

@@ -9,7 +9,6 @@ from guiapp.formats.builder import arithmetic, layers, sequences, shapes
 from guiapp.formats.builder.builder import Builder
 from guiapp.formats.builder.values import Constant, Unsupported, Value
 from guiapp.formats.keras.calling import KerasLayer, KerasLayerClass, each, lacks_rank, listed
-from guiapp.formats.keras.masks import not_exported
 from guiapp.formats.keras.operations import ACTIVATIONS, activated, normalize
 
 _CELLS = {"SimpleRNN": "rnn", "GRU": "gru", "LSTM": "lstm"}
@@ -47,11 +46,11 @@ def _run(b: Builder, c: KerasLayer, inputs: list[Value], **way: str) -> list[Val
     distinct = list(dict.fromkeys(results))
     made = sequences.recurrent(b, x, states, [{"result": result} for result in distinct], type, **settings)
     if c["stateful"]:
-        not_exported(made, "It keeps its state from one call to the next.")
+        b.changes_values(made, "It keeps its state from one call to the next.")
     if c.get("cell", c).get(_GATES, "sigmoid") != "sigmoid":
-        not_exported(made, "Its recurrent_activation is not kept.")
+        b.changes_values(made, "Its recurrent_activation is not kept.")
     if any(isinstance(state, Constant) for state in states):
-        not_exported(made, "Its initial state is not kept.")
+        b.changes_values(made, "Its initial state is not kept.")
     return [made[distinct.index(result)] for result in results]
 
 

@@ -9,7 +9,6 @@ from guiapp.formats.builder.builder import Builder
 from guiapp.formats.builder.constants import literal
 from guiapp.formats.builder.values import Unsupported, Value, constant
 from guiapp.formats.keras.calling import layout_of, listed
-from guiapp.formats.keras.masks import with_constants
 
 
 def on_spatial_axes(x: Value, values: Any, layout: str) -> Any:
@@ -44,7 +43,7 @@ def _convolution(
         sizes = {"out_channels": second, "in_channels": first * groups, "groups": groups}
     stride, dilation = (layers.per_axis(on_spatial_axes(x, each or 1, layout)) for each in (strides, dilation_rate))
     settings = {"kernel": window, "stride": stride, "dilation": dilation, "padding": padding, "layout": layout}
-    result = with_constants(b.add(type, x, bias=False, **sizes, **settings, **b.counting(weights)), weights)
+    result = b.mark_computed(b.add(type, x, bias=False, **sizes, **settings, **b.counting(weights)), weights)
     return b.mark_zeros(result, weights) if max(window, default=1) > 1 else result
 
 
@@ -73,7 +72,7 @@ def _tensorflow(type: str) -> Callable[..., Value]:
 
 def matmul(b: Builder, x: Any, y: Any, transpose_a: bool = False, transpose_b: bool = False) -> Value:
     left, right = shapes.swapped(b, literal(b, x), transpose_a), shapes.swapped(b, literal(b, y), transpose_b)
-    return with_constants(layers.matmul(b, left, right), left, right)
+    return layers.matmul(b, left, right)
 
 
 def _tensordot(b: Builder, x: Any, y: Any, axes: Any = 2) -> Value:

@@ -46,12 +46,13 @@ class Executor(ExitStack):
         if tensor.is_meta or torch.nn.parameter.is_lazy(tensor) or not has_storage(tensor):
             return
         storage = tensor.untyped_storage()
-        if storage.data_ptr() not in self._saved:
-            self._saved.add(storage.data_ptr())
-            self.callback(storage.copy_, storage.clone())
+        if storage._cdata not in self._saved:
+            self._saved.add(storage._cdata)
+            self.callback(_refill, storage, storage.clone())
         if not tensor.is_inference():
             # A backward pass that is still to come would refuse a tensor whose count of writes has moved.
             self.enter_context(torch.autograd._unsafe_preserve_version_counter(tensor))
+            self.callback(_lay_out, tensor, storage, *_layout(tensor))
 
     def run(
         self, name: str, function: Any, args: Any, kwargs: Any, tensors: Sequence[Any], is_live: bool
@@ -91,6 +92,22 @@ class Executor(ExitStack):
         return torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device=META)
 
 
+def _refill(storage: Any, contents: Any) -> None:
+    if storage.nbytes() != contents.nbytes():
+        storage.resize_(contents.nbytes())
+    storage.copy_(contents)
+
+
+def _layout(tensor: Any) -> tuple[Any, ...]:
+    return tensor.storage_offset(), tensor.shape, tensor.stride()
+
+
+def _lay_out(tensor: Any, storage: Any, *layout: Any) -> None:
+    """Undo `resize_`, `t_` and their like."""
+    if _layout(tensor) != layout or tensor.untyped_storage()._cdata != storage._cdata:
+        tensor.set_(storage, *layout)
+
+
 def has_storage(tensor: Any) -> bool:
     return tensor.layout == torch.strided and not torch._C._functorch.is_functorch_wrapped_tensor(tensor)
 
@@ -120,7 +137,7 @@ def _converted(name: str, args: Any, kwargs: Any) -> Any:
 
 def _shortcut(name: str, function: Any, args: Any, kwargs: Any, tensors: Sequence[Any]) -> Any:
     """PyTorch works out these shapes in Python, many times slower, and first takes a second to import that."""
-    if not args or args[0] is not tensors[0] or "dtype" in kwargs or "out" in kwargs:
+    if not args or args[0] is not tensors[0] or "dtype" in kwargs or "out" in kwargs or torch.dtype in map(type, args):
         return None
     x, stem = args[0], name.removesuffix("_")
     dtype, shape = x.dtype, x.shape

@@ -25,7 +25,7 @@ from guiapp.formats.builder.values import Constant, Node, Unsupported, worth_rea
 from guiapp.formats.keras import operations
 from guiapp.formats.keras.calling import KerasLayer, is_harmless
 from guiapp.formats.keras.layers import LAYERS
-from guiapp.formats.keras.masks import CONSTANT_OUTPUT, flattened, not_exported
+from guiapp.formats.keras.masks import CONSTANT_OUTPUT, flattened
 from guiapp.formats.live.keras_state import preserved, replaced, tensor_class
 from guiapp.formats.live.nested import leaves, mapped
 
@@ -302,10 +302,10 @@ class KerasRecorder:
                     with graph.holding(weights) if weights else nullcontext():
                         ours = rule(graph, *mapped(args, self._for_table), **mapped(kwargs, self._for_table))
                     if getattr(operation, "lora_enabled", False):
-                        not_exported(ours, "Its LoRA adapter is not kept.")
+                        graph.changes_values(ours, "Its LoRA adapter is not kept.")
                         graph.spent(UNKNOWN)
                     if not self._assigned.isdisjoint(weights):
-                        _mark_rewritten(graph.since(start))
+                        _mark_rewritten(graph, graph.since(start))
                     if not was_reliable:
                         return mapped(ours, self._symbolic)
                     if self._agree(ours, theirs := asked()) or self._agree(ours, theirs := asked(by_running=True)):
@@ -429,12 +429,12 @@ class KerasRecorder:
         return mapped(result, self._to_real)
 
 
-def _mark_rewritten(nodes: Sequence[Node]) -> None:
+def _mark_rewritten(graph: Tracer, nodes: Sequence[Node]) -> None:
     for node in nodes:
         if node.layer.convolves or node.type in ("linear", "einsum"):
             message = "The model writes to its kernel and may mask it, so fields through it are upper bounds."
             node.layer = node.layer.remarked("computed_kernel", message)
-    not_exported(nodes, "The model changes its weights as it runs.")
+    graph.changes_values(nodes, "The model changes its weights as it runs.")
 
 
 def _package(module: str | None) -> str:

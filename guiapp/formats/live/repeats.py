@@ -74,7 +74,7 @@ class Repeats:
         graph.counted.update(call.holders)
         graph.name_tensors(copy, {role: call.constants[place] for role, place in roles.items()})
         if result is None:
-            graph.overwrite(self._tensors.value(x), copy)
+            graph.overwrite(self._tensors.value(x), copy, call.nodes[1:])
             return x
         result = torch.empty_strided(result[0], result[1], dtype=result[2], device=META)
         self._tensors.bind(result, copy)

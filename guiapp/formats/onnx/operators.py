@@ -472,7 +472,8 @@ def _quantised(rule: Rule, *positions: int, zero: int | None = None) -> Rule:
         result: Any = rule(g, a, *map(given.get, positions))
         if zero is not None:
             result = arithmetic.cast(g, result, point.dtype if (point := given.get(zero)) else "float32")
-        return g.changes_values(result)
+        changed: Result = g.changes_values(result)
+        return changed
 
     return quantised
 

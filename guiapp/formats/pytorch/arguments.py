@@ -6,8 +6,9 @@ from typing import Any
 
 from guiapp.core.notation import show_shape
 from guiapp.core.sizes import Expr, Size, product
+from guiapp.formats.builder.builder import Relation
 from guiapp.formats.builder.constants import listed
-from guiapp.formats.builder.scalars import Ratio
+from guiapp.formats.builder.scalars import Ratio, least
 from guiapp.formats.builder.tracer import Guess, Tracer
 from guiapp.formats.builder.values import Constant, Node, Rejected, Unsupported, Value, as_value
 
@@ -66,11 +67,13 @@ def matching(graph: Tracer, x: Value, other: Any, sizes: Sequence[Size], role: s
     return graph.refuse(x, f"RuntimeError: the {role} is {have}, where {wanted} is needed")
 
 
-def other_values(result: Value, message: str) -> Value:
-    """The layer has the right shape and field but not the right values, so no export may take it."""
-    if isinstance(result, Node):
-        result.layer = result.layer.remarked("other_values", message)
-    return result
+def some_cells(graph: Tracer, *sizes: Any, relation: Relation = operator.eq) -> None:
+    """PyTorch lets these sizes of a result be 0, but no layer has such a shape."""
+    doubtful = [size for size in sizes if isinstance(size, int | Expr) and least(size) < 1]
+    with graph.quietly("usual"):
+        is_empty = any(graph.holds(size, relation, 0) for size in doubtful)
+    if is_empty:
+        raise Unsupported("it gives no cells")
 
 
 def with_weights(graph: Tracer, x: Value, weights: Sequence[Value | None], apply: Callable[..., Value]) -> Value:
@@ -81,7 +84,7 @@ def with_weights(graph: Tracer, x: Value, weights: Sequence[Value | None], apply
             graph.remark_once("computed_weights", "Its weights are computed from parameters in a way that is not kept.")
         result = apply(x, **(graph.counting(*given) if given else {}))
         is_fixed = any(isinstance(w, Constant) and not (w.weights or w.key) for w in given)
-        return other_values(result, "The values of its fixed weights are not kept.") if is_fixed else result
+        return graph.changes_values(result, "The values of its fixed weights are not kept.") if is_fixed else result
     dims, reason = apply(Constant(x.sizes, x.dtype)).sizes, "its weights are computed from the data"
     return graph.opaque([x, *given], dims, x.dtype, graph.charge(x, *given), reason=reason, multiplies="yes")
 

@@ -10,7 +10,7 @@ from guiapp.formats.builder import arithmetic, layers, sequences, shapes
 from guiapp.formats.builder.constants import listed
 from guiapp.formats.builder.tracer import Tracer
 from guiapp.formats.builder.values import Constant, Node, Rejected, Unsupported, Value
-from guiapp.formats.pytorch.arguments import fitting, matching, other_values, real, with_weights
+from guiapp.formats.pytorch.arguments import fitting, matching, real, with_weights
 
 # PyTorch's name for each function of one value, and the core's.
 _SAME = (
@@ -125,7 +125,9 @@ def batch_norm(
     if isinstance(running_mean, Node) or isinstance(running_var, Node):
         return shapes.shaped(graph, input.sizes, input, running_mean, running_var, weight, bias)
     channels = product(running_mean.sizes) if isinstance(running_mean, Constant) else None
-    return norm(graph, "batch_norm", input, weight, bias, eps, in_channels=channels)
+    result = norm(graph, "batch_norm", input, weight, bias, eps, in_channels=channels)
+    is_stored = all(getattr(each, "key", "") for each in (running_mean, running_var))
+    return result if is_stored else graph.changes_values(result, "Its fixed statistics are not kept.")
 
 
 def instance_norm(
@@ -159,7 +161,7 @@ def embedding(
 ) -> Value:  # fmt: skip
     """The further arguments change only the table's values and gradients."""
     result = shapes.gather(graph, weight, input, 0)
-    return result if max_norm is None else other_values(result, "Its max_norm is not kept.")
+    return result if max_norm is None else graph.changes_values(result, "Its max_norm is not kept.")
 
 
 def one_hot(graph: Tracer, tensor: Value, num_classes: Any = -1) -> Value:
@@ -184,7 +186,7 @@ def scaled_dot_product_attention(
                 query = graph.refuse(query, "RuntimeError: the mask needs one column, or one for each key")
         query = graph.require(query, sizes=wanted) if wanted and isinstance(query, Node) else query
     result = sequences.attention(graph, query, key, value, attn_mask, scale=real(graph, scale), **settings)
-    return other_values(result, "Its dropout is not kept.") if dropout_p else result
+    return graph.changes_values(result, "Its dropout is not kept.") if dropout_p else result
 
 
 FUNCTIONAL: dict[str, Callable[..., Any]] = {

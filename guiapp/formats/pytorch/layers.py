@@ -11,7 +11,7 @@ from guiapp.formats.builder.constants import listed
 from guiapp.formats.builder.tracer import Tracer
 from guiapp.formats.builder.values import Rejected, Value
 from guiapp.formats.pytorch import functional, sequences, spatial
-from guiapp.formats.pytorch.arguments import other_values, per_axis
+from guiapp.formats.pytorch.arguments import per_axis
 from guiapp.formats.pytorch.sequences import Settings
 from guiapp.formats.pytorch.table import find
 
@@ -120,7 +120,7 @@ def _pad(mode: str, rank: int, graph: Tracer, settings: Settings, input: Value) 
 def _embedding(graph: Tracer, settings: Settings, input: Value) -> Value:
     sizes = {"entries": settings["num_embeddings"], "out_features": settings["embedding_dim"]}
     result = graph.add("embedding", input, **sizes)
-    return result if settings["max_norm"] is None else other_values(result, "Its max_norm is not kept.")
+    return result if settings["max_norm"] is None else graph.changes_values(result, "Its max_norm is not kept.")
 
 
 def _einops(graph: Tracer, settings: Settings, input: Value) -> Value:

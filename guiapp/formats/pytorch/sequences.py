@@ -9,7 +9,7 @@ from guiapp.core.sizes import product
 from guiapp.formats.builder import layers, sequences, shapes, strides
 from guiapp.formats.builder.tracer import Tracer
 from guiapp.formats.builder.values import Constant, Node, Unsupported, Value, labelled
-from guiapp.formats.pytorch.arguments import further, matching, other_values
+from guiapp.formats.pytorch.arguments import further, matching
 from guiapp.formats.pytorch.functional import FUNCTIONAL, layer_norm
 from guiapp.formats.pytorch.tensors import elementwise
 
@@ -46,9 +46,9 @@ def _with_states(graph: Tracer, x: Value, states: list[Any], settings: Settings,
     return x
 
 
-def _noting(results: list[Value], states: list[Any]) -> list[Value]:
+def _noting(graph: Tracer, results: list[Value], states: list[Any]) -> list[Value]:
     if any(isinstance(state, Constant) and (state.weights or state.fill != 0) for state in states):
-        other_values(results[0], "Its initial state is not kept.")
+        graph.changes_values(results[0], "Its initial state is not kept.")
     return results
 
 
@@ -67,7 +67,7 @@ def recurrent(cell: str, graph: Tracer, settings: Settings, input: Value, hx: An
     for level in range(depth):
         states = [shapes.cut(graph, s, 0, level * ways, (level + 1) * ways) if depth > 1 else s for s in initial]
         features = None if level else settings["input_size"]
-        x, *last = _noting(sequences.recurrent(graph, x, states, results, in_features=features, **unit), initial)
+        x, *last = _noting(graph, sequences.recurrent(graph, x, states, results, in_features=features, **unit), initial)
         labelled(x, f"l{level}")
         finals.append([labelled(state, f"{name}_l{level}") for name, state in zip(names, last, strict=True)])
     if isinstance(x, Node) and graph.knows_strides and graph.reliable:
@@ -82,7 +82,7 @@ def step(cell: str, graph: Tracer, settings: Settings, input: Value, hx: Any = N
     results = [{"result": name} for name in ("hidden", "cell")[: 1 + (cell == "lstm")]]
     unit: Settings = _unit(cell, settings) | {"single_step": True, "in_features": settings["input_size"]}
     x = _with_states(graph, x, states, settings, [], 0 if x.rank == 2 else None)
-    hidden, *others = _noting(sequences.recurrent(graph, x, states, results, **unit), states)
+    hidden, *others = _noting(graph, sequences.recurrent(graph, x, states, results, **unit), states)
     return (hidden, labelled(others[0], "cell")) if others else hidden
 
 

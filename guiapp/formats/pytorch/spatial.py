@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from guiapp.core.sizes import Dims, Expr, larger, product, smaller
+from guiapp.core.sizes import Dims, Expr, below, larger, product, smaller
 from guiapp.formats.builder import layers, patches, scalars, shapes
 from guiapp.formats.builder.arithmetic import whole_number
 from guiapp.formats.builder.builder import Relation
@@ -13,7 +13,7 @@ from guiapp.formats.builder.constants import listed
 from guiapp.formats.builder.symbolic import SymInt, formula_of, symbolic
 from guiapp.formats.builder.tracer import Tracer
 from guiapp.formats.builder.values import Node, Rejected, Unsupported, Value, as_value, labelled
-from guiapp.formats.pytorch.arguments import fitting, further, per_axis, real, with_weights
+from guiapp.formats.pytorch.arguments import fitting, further, per_axis, real, some_cells, with_weights
 
 _RESIZE_RANKS = {"linear": 1, "bilinear": 2, "bicubic": 2, "trilinear": 3}
 
@@ -120,6 +120,7 @@ def _adaptive_pool(mode: str, rank: int, graph: Tracer, input: Value, output_siz
     def apply(x: Value) -> Value:
         wanted = enumerate(per_axis(output_size, rank))
         sizes = [x.sizes[axis - rank] if size is None else size for axis, size in wanted]
+        some_cells(graph, *sizes)
         return labelled(graph.add("adaptive_pool", x, output_size=sizes, mode=mode), f"adaptive_{mode}_pool")
 
     return batched(graph, rank, input, apply)
@@ -251,6 +252,9 @@ def pad(graph: Tracer, input: Value, pad: Any, mode: str = "constant", value: An
     pairs = [sizes[start : start + 2] for start in range(0, len(sizes), 2)][::-1]
     fill = value if isinstance(value, Node) else as_value(real(graph, value) or 0)
     pads = [[0, 0]] * (input.rank - len(pairs)) + pairs
+    if isinstance(input, Node) and mode == "constant":
+        cropped = [(size, pair) for size, pair in zip(input.sizes, pads, strict=False) if below(sum(pair), 0)]
+        some_cells(graph, *(size + sum(pair) for size, pair in cropped))
     return shapes.pad(graph, input, pads, "zeros" if mode == "constant" else mode, fill)
 
 

@@ -56,8 +56,12 @@ _VIEWS = re.compile(
     r"(view|expand)(_as)?|unflatten|(un)?squeeze|transpose|swapaxes|t|permute|movedim|moveaxis|narrow|select|split"
     r"|tensor_split|chunk|unbind|broadcast_to|unfold|diagonal|detach|(alpha_)?dropout(.d)?"
 )
+_UNFOLD = FUNCTIONS["unfold"]
+"""Unlike the method of that name, it gives no view."""
 _VIEWS_IF_IN_ORDER = ("reshape", "reshape_as", "flatten", "ravel", "contiguous")
 _IN_ORDER = re.compile(r"view|reshape|(un)?flatten|(un)?squeeze|contiguous|clone|detach|to|float|type_as")
+# These convert their input to `dtype` first.
+_IN_GIVEN_TYPE = ("mean", "softmax", "log_softmax", "softmin")
 _ROLES = ("weight", "bias", "running_mean", "running_var")
 # These give the very tensor that they are given, if there is nothing to change.
 _PASSING = re.compile(r"to|type(_as)?|float|double|half|bfloat16|long|int|bool|byte|cpu|cuda|numpy|__getitem__")
@@ -66,6 +70,11 @@ _RESHAPING = ("squeeze", "unsqueeze", "transpose", "t", "swapaxes")
 _DENSE = re.compile(r"(new_)?(ones|empty|rand|randn)(_like)?|normal|uniform|softmax")
 _ZERO = re.compile(r"(new_)?zeros?(_like)?")
 _MOVING = re.compile(r"reshape(_as)?|flatten|contiguous|clone|flip|repeat|tile|cat|stack|outer|normalize|requires_grad")
+# From contiguous tensors these make contiguous ones, though PyTorch does not go by way of our layers.
+_PACKING = re.compile(
+    r"glu|normalize|cum(sum|prod)|flip|roll|tri[lu]|diff|lerp|addcmul|repeat(_interleave)?|tile|[hv]?stack|where"
+    r"|masked_fill|(max|min)imum|index_select|pixel_unshuffle|channel_shuffle|lp_pool.d|local_response_norm|topk|sort"
+)
 # Not even the shape is left as it was.
 _RESIZING = ("resize", "resize_as", "set", "as_strided", "swapdims")
 # Of their first tensor, or else of their later ones, only the shape or the type matters.
@@ -89,14 +98,17 @@ class Operation:
         if not (isinstance(x, Value) and (self.in_place or named.get("inplace"))):
             count, result = len(graph.nodes), self._applied(graph, args, kwargs)
             if out is not None:
-                return _stored(graph, out, result)
-            return self._placed(graph, x, result, len(graph.nodes) - count, bool(kwargs.get("copy")))
+                return _stored(graph, out, result, _tensors((args, kwargs)))
+            result = self._placed(graph, x, result, len(graph.nodes) - count, bool(kwargs.get("copy")))
+            if graph.knows_strides and graph.reliable and (_PACKING.fullmatch(self.name) or self.function is _UNFOLD):
+                strides.pack(_tensors(result), _tensors((args, kwargs)))
+            return result
         if self.name in _RESHAPING:
             graph.aliases.reshape(x, self._applied(graph, args, kwargs))
         elif self.name in _RESIZING:
             graph.aliases.resize(x, graph.opaque(_tensors((args, kwargs)), None))
         elif self.name not in ("requires_grad", "detach", "share_memory"):
-            graph.overwrite(x, self._changed(graph, x, args, kwargs))
+            graph.overwrite(x, self._changed(graph, x, args, kwargs), _tensors((args[1:], kwargs)))
         return x
 
     def _changed(self, graph: Tracer, x: Value, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Value:
@@ -115,6 +127,11 @@ class Operation:
 
     def _applied(self, graph: Tracer, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         count, dtype = len(graph.nodes), kwargs.pop("dtype", None)
+        if self.name in _IN_GIVEN_TYPE and (args := args or (kwargs.pop("input"),)):
+            if "soft" in self.name and len(args) > 2 and not isinstance(args[-1], int):
+                args, dtype = args[:-1], args[-1]
+            if str(dtype) in DTYPES:
+                args = (arithmetic.cast(graph, args[0], DTYPES[str(dtype)]), *args[1:])
         result = self.function(graph, *args, **kwargs)
         if isinstance(result, Node) and len(graph.nodes) > count and self.name in _LABELS:
             result.label = _LABELS[self.name]
@@ -142,7 +159,11 @@ class Operation:
             return tuple([self._placed(graph, x, each, made, copies) for each in result])
         if not isinstance(result, Value) or (_PASSING.fullmatch(self.name) and not copies):
             return result
-        if isinstance(x, Value) and (_VIEWS.fullmatch(self.name) or self.name in _VIEWS_IF_IN_ORDER):
+        if (
+            isinstance(x, Value)
+            and (_VIEWS.fullmatch(self.name) or self.name in _VIEWS_IF_IN_ORDER)
+            and self.function is not _UNFOLD
+        ):
             result = copy(result) if result is x else result
             graph.aliases.share(x, result, may_copy=self.name in _VIEWS_IF_IN_ORDER)
             if "dropout" in self.name or (self.name in ("contiguous", "flatten") and result.rank == x.rank):
@@ -211,12 +232,15 @@ def _reading_all(graph: Tracer, result: Any, tensors: list[Value], made: int) ->
     return shapes.shaped(graph, result.sizes, result, *unread, reason="one of its arguments is computed from the data")
 
 
-def _stored(graph: Tracer, out: Any, result: Any) -> Any:
+def _stored(graph: Tracer, out: Any, result: Any, operands: list[Value]) -> Any:
     """PyTorch gives `out` the shape of the result."""
     if not isinstance(out, Value):
-        return tuple([_stored(graph, *pair) for pair in zip(out, result, strict=True)])
+        return tuple([_stored(graph, one, other, operands) for one, other in zip(out, result, strict=True)])
     is_alike = [*map(graph.resolve, out.dims)] == [*map(graph.resolve, result.dims)]
-    (graph.aliases.write if is_alike else graph.aliases.resize)(out, result)
+    if is_alike:
+        graph.aliases.write(out, graph.while_writing(out, result, operands))
+    else:
+        graph.aliases.resize(out, graph.while_writing(out, result, operands))
     return out
 
 

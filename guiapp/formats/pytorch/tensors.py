@@ -11,7 +11,7 @@ from guiapp.formats.builder import arithmetic, layers, patches, sequences, shape
 from guiapp.formats.builder.constants import assigned, blank, copied_into, listed, sized_or_written, subscripted
 from guiapp.formats.builder.tracer import Tracer
 from guiapp.formats.builder.values import Constant, Node, Rejected, Unsupported, Value, labelled
-from guiapp.formats.pytorch.arguments import DTYPES, further, matching, operand
+from guiapp.formats.pytorch.arguments import DTYPES, further, matching, operand, some_cells
 
 _BINARY = {
     "mul": "mul", "multiply": "mul", "true_divide": "div", "floor_divide": "floor_div", "maximum": "maximum",
@@ -102,6 +102,8 @@ def _to(graph: Tracer, input: Value, *targets: Any, other: Any = None, copy: Any
 
 def _reduce(mode: str, graph: Tracer, input: Value, dim: Any = None, keepdim: Any = False) -> Value:
     axes = None if dim is None or not input.rank else listed([dim]) or ([] if mode in ("any", "all") else None)
+    if mode == "mean" and "float" not in input.dtype and graph.reliable:
+        raise Unsupported("PyTorch takes no mean of whole numbers or truth values")
     if mode in ("sum", "prod") and "float" not in input.dtype:
         input = arithmetic.cast(graph, input, "int64")
     result = arithmetic.reduction(graph, mode, input, axes, bool(keepdim))
@@ -174,6 +176,7 @@ def _check_cells(graph: Tracer, wanted: Any, there: Any) -> None:
 
 def _topk(graph: Tracer, input: Value, k: Any, dim: Any = -1, largest: Any = True, sorted: Any = True) -> Found:
     _check_cells(graph, k := listed([k])[0], input.sizes[input.axis(dim)])
+    some_cells(graph, k)
     values, indices = shapes.top(graph, input, k, input.axis(dim))
     return Found(values, further(indices, values, "indices"))
 
@@ -190,7 +193,11 @@ def _along(graph: Tracer, x: Value, axes: Any, dtype: str | None = None) -> Valu
 def _diagonal(graph: Tracer, input: Value, offset: Any = 0, dim1: Any = 0, dim2: Any = 1) -> Value:
     rows, columns = input.sizes[dim1] + min(offset, 0), input.sizes[dim2] - max(offset, 0)
     others = [size for axis, size in enumerate(input.sizes) if axis not in (input.axis(dim1), input.axis(dim2))]
-    return shapes.shaped(graph, [*others, smaller(rows, columns)], input)
+    some_cells(graph, rows, columns, relation=operator.le)
+    result = shapes.shaped(graph, [*others, smaller(rows, columns)], input)
+    if isinstance(input, Node) and isinstance(result, Node) and input.strides is not None:
+        result.strides = strides.of_diagonal(input, input.axis(dim1), input.axis(dim2))
+    return result
 
 
 def _squeeze(graph: Tracer, input: Value, dim: Any = None) -> Value:
@@ -255,7 +262,9 @@ def _narrow(graph: Tracer, input: Value, dim: Any, start: Any, length: Any) -> V
     _check_cells(graph, -start if from_end else start + length, size)
     if from_end:
         _check_cells(graph, length, -start)
-    return shapes.cut(graph, input, input.axis(dim), start, None if start + length == 0 else start + length)
+    return shapes.cut(
+        graph, input, input.axis(dim), start, None if from_end and start + length == 0 else start + length
+    )
 
 
 def _movedim(graph: Tracer, input: Value, source: Any, destination: Any) -> Value:
@@ -273,13 +282,23 @@ def _transpose(graph: Tracer, input: Value, dim0: Any, dim1: Any = None, *more: 
 
 
 def _windows(graph: Tracer, input: Value, dimension: Any, size: Any, step: Any) -> Value:
+    some_cells(graph, size)
     dims, axis = list(input.sizes), input.axis(dimension)
     (dims[axis],) = patches.PatchWindow([graph.number(size)], [graph.number(step)], [1], [(0, 0)]).places([dims[axis]])
-    return shapes.shaped(graph, [*dims, size], input)
+    result = shapes.shaped(graph, [*dims, size], input)
+    if isinstance(input, Node) and isinstance(result, Node) and input.strides is not None:
+        result.strides = strides.of_windows(input, axis, step)
+    return result
+
+
+def _counts(graph: Tracer, x: Value, given: Any) -> list[Any]:
+    counts = listed(given)
+    some_cells(graph, *(counts if isinstance(x, Node) else ()))
+    return counts
 
 
 def _expand(graph: Tracer, input: Value, *sizes: Any, size: Any = None) -> Value:
-    wanted = listed(sizes or [size])
+    wanted = _counts(graph, input, sizes or [size])
     if len(wanted) < input.rank or -1 in wanted[: len(wanted) - input.rank]:
         input = graph.require(input, len(wanted))
     # Only the input is stretched, never the size that is asked for.
@@ -290,7 +309,7 @@ def _expand(graph: Tracer, input: Value, *sizes: Any, size: Any = None) -> Value
 
 
 def _repeat(graph: Tracer, input: Value, *sizes: Any, repeats: Any = None) -> Value:
-    counts = listed(sizes or [repeats])
+    counts = _counts(graph, input, sizes or [repeats])
     return shapes.tile(graph, input if len(counts) >= input.rank else graph.require(input, len(counts)), counts)
 
 
@@ -312,7 +331,8 @@ def _index_select(graph: Tracer, input: Value, dim: Any, index: Value) -> Value:
 def _repeat_interleave(graph: Tracer, input: Value, repeats: Any, dim: Any = None, *, output_size: Any = None) -> Value:
     if isinstance(repeats, Value) and repeats.rank:
         raise Unsupported("each cell has a count of its own")
-    return shapes.repeat_each(graph, _flatten(graph, input) if dim is None else input, listed([repeats])[0], dim or 0)
+    (times,) = _counts(graph, input, [repeats])
+    return shapes.repeat_each(graph, _flatten(graph, input) if dim is None else input, times, dim or 0)
 
 
 def _cat(graph: Tracer, tensors: Any, dim: Any = 0) -> Value:
@@ -414,7 +434,7 @@ TORCH: dict[str, Callable[..., Any]] = {
     "t": lambda g, input: shapes.swapped(g, input if input.rank < 3 else g.require(input, 2)),
     "unsqueeze": lambda g, input, dim: shapes.unsqueeze(g, input, [dim]),
     "broadcast_to": _expand,
-    "tile": lambda g, input, *repeats, dims=None: shapes.tile(g, input, listed(repeats or [dims])),
+    "tile": lambda g, input, *repeats, dims=None: shapes.tile(g, input, _counts(g, input, repeats or [dims])),
     "select": lambda g, input, dim, index: shapes.pick(g, input, input.axis(dim), index),
     "index_select": _index_select,
     "gather": lambda g, input, dim, index, sparse_grad=False: shapes.gather_elements(g, input, index, dim),

@@ -105,9 +105,8 @@ def test_a_model_that_is_one_of_pytorchs_own(model, how):
 @pytest.mark.parametrize("factor", ["self.g.exp()", "self.g.flip(0)", "self.g.t()", "self.g.clone().add_(1)"])
 def test_a_tensor_computed_from_a_parameter_does_not_pass_for_it(factor, how):
     text = PROGRAM.format("self.g = nn.Parameter(torch.randn(4, 4))", f"return x[:, :, :4, :4] * {factor}")
-    original, network = read(text, how)
-    with pytest.raises(RuntimeError, match="Missing key"):
-        frameworks.torch_module(guiapp.analyse(network)).load_state_dict(original.state_dict())
+    with pytest.raises(guiapp.ExportError):
+        guiapp.export(guiapp.analyse(read(text, how)[1]), "pytorch")
 
 
 def test_an_edit_changes_only_the_tensors_that_it_touches():
@@ -134,13 +133,21 @@ def test_a_buffer_that_is_not_loaded_does_not_pass_for_the_model(shape, use):
     assert (found != found).all()
 
 
-def test_weights_that_the_checkpoint_lacks_have_a_comment():
-    def source(member):
-        _, network = read(PROGRAM.format(f"self.e = {member}", "return self.e(x)"), "source")
-        return guiapp.export(guiapp.analyse(network), "pytorch").decode()
-
-    for norm in ("weight_norm", "parametrizations.weight_norm"):
-        text = source(f"nn.utils.{norm}(nn.Conv2d(4, 4, 1))")
-        assert "does not hold them" in text
-        assert "self.e = nn.Conv2d(4, 4, kernel_size=1)" in text
-    assert "does not hold" not in source("nn.Conv2d(4, 4, 1)")
+@pytest.mark.parametrize("how", ["source", "live"])
+@pytest.mark.parametrize(
+    ("member", "use"),
+    [
+        *(
+            (f"nn.utils.{form}{kind}_norm(nn.Conv2d(4, 4, 1))", "self.e(x)")
+            for form in ("", "parametrizations.")
+            for kind in ("weight", "spectral")
+        ),
+        ("nn.Parameter(torch.randn(4, 4))", "x.mean((2, 3)) @ self.e.softmax(0)"),
+        ("nn.Parameter(torch.randn(4))", "torch.cat([x.mean((2, 3)), self.e.exp().expand(x.size(0), -1)], 1)"),
+        ("None", "F.batch_norm(x, torch.ones(4), torch.ones(4) * 2)"),
+    ],
+)
+def test_weights_that_the_checkpoint_lacks_are_refused(member, use, how):
+    _, network = read(PROGRAM.format(f"self.e = {member}", f"return {use}"), how)
+    with pytest.raises(guiapp.ExportError, match="not kept"):
+        guiapp.export(guiapp.analyse(network), "pytorch")

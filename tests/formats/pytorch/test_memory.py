@@ -39,6 +39,12 @@ def analysed(case, reader):
         (f"{CONV}self.c(x.permute(0, 2, 3, 1).contiguous().permute(0, 3, 1, 2)).view(x.size(0), -1)", True),
         (f"{CONV}self.c(x.to(memory_format=torch.channels_last)).permute(0, 2, 3, 1).view(-1, 4)", False),
         ("self.r = nn.LSTM(4, 3, batch_first=True) -- self.r(x.flatten(2).mT)[0].view(-1, 3)", True),
+        ("x.diagonal(0, -1, -2).view(-1)", True),
+        ("x.diagonal(0, -1, -2).view(-1, 5)", False),
+        ("x.unfold(-2, 2, 3).view(x.size(0), 4, -1)", True),
+        ("F.glu(x, 3).permute(0, 2, 3, 1).view(-1, 4)", True),
+        ("F.unfold(x, 2)[:, :1].expand(-1, 2, -1).view(-1)", True),
+        ("x.transpose(0, 2).norm(dim=3).transpose(0, 1).view(-1, 2)", True),
         ("self.r = nn.GRU(4, 3) -- self.r(x.flatten(2).mT)[0].view(-1, 3)", False),
     ],
 )
@@ -117,6 +123,82 @@ def test_an_empty_result_is_no_error(line, reader):
     words = [word for word, _ in Case(line).verdicts(reader)]
     assert words[0] == "unknown"
     assert set(words) <= {"unknown", "right"}
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "x.diff(dim=0)", "F.interpolate(x.diff(dim=0), scale_factor=2)", "x.diagonal(-1)", "x.diagonal(-2)",
+        "x[:, :, 5:] @ x.mT", "x[..., 6:].sum(-1)", "x[..., 6:] + x[..., :1]", "x[..., 6:].flatten(1)",
+        f"{CONV}self.c(x[2:])", "F.pad(x, (-3, -3))", "x.topk(0)[0]", "x.repeat(1, 1, x.size(0) - 1, 1)", "x.tile(0)",
+        "x.repeat_interleave(0, 1)", "x[:, :1].expand(-1, 0, -1, -1)", "x[..., []]", "x[..., :1] + torch.zeros(0)",
+        "x @ torch.zeros(6, 0)", "x.narrow(1, 0, 0)", "x.unfold(-1, 0, 1)", "F.adaptive_avg_pool2d(x, 0)",
+    ],
+)  # fmt: skip
+@readers
+def test_what_pytorch_computes_without_cells_is_no_error(line, reader):
+    verdicts = Case(line).verdicts(reader)
+    assert all(word in ("right", "unknown") and "empty at this size" not in why for word, why in verdicts), verdicts
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "x[..., 6:] + x", "x[..., 6:].amax(-1)", "torch.cat([x[..., 6:], x], 1)", "y = x[5]; x + 1",
+        "self.c = nn.Linear(120, 4) -- self.c(x[:, 4:].flatten(1))", f"{CONV}self.c(x.mT[:, :, 6:].mT)",
+        "x[..., [0, 9]] = 0; x", "x[0, ..., [0, 2]] = x[..., :2].clone(); x",
+    ],
+)  # fmt: skip
+@readers
+def test_cells_that_are_needed_and_not_there_are_an_error(line, reader):
+    case = Case(line)
+    assert case.error
+    assert case.worst(reader)[0] == "right"
+
+
+@pytest.mark.parametrize(
+    ("line", "exact"),
+    [
+        ("x[..., 1:] += x[..., :-1]; x", False),
+        ("x[..., 1:] = x[..., :-1]; x", False),
+        ("x[:, 1:2] += x[:, :1]; x[..., 1:].add_(x[..., :-1]); x", False),
+        ("torch.add(x[..., :-1], 1, out=x[..., 1:]); x", False),
+        ("y = x[..., :2]; z = y[:, :, 1]; torch.cumsum(y, 1, out=z); z", False),
+        ("x[..., 1:] = x[..., 1:] + x[..., :-1]; x", True),
+        ("x[:, 0] += x[:, 1]; x", True),
+        ("a, b = x.chunk(2, 1); a += b; x", True),
+    ],
+)
+@readers
+def test_a_write_over_what_is_still_being_read_gives_a_bound(line, exact, reader):
+    analysis = analysed(case := Case(line), reader)
+    assert case.worst(reader)[0] == "right"
+    assert analysis[analysis.outputs[0]].field_is_bound != exact
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["x.softmax(1, torch.float64)", "F.log_softmax(x, 1, 3, torch.float64)", "(x > 0.5).mean(dtype=torch.float32)"],
+)
+@readers
+def test_an_input_is_converted_to_the_given_type_first(line, reader):
+    assert Case(line).worst(reader)[0] == "right"
+
+
+@readers
+def test_a_mean_of_truth_values_has_no_shape(reader):
+    assert Case("(x > 0.5).mean()").worst(reader)[0] in ("right", "unknown")
+
+
+@pytest.mark.parametrize("write", ["resize_(1000).zero_()", "t_()", "unsqueeze_(0)"])
+def test_a_recording_undoes_a_new_shape_of_a_buffer(write):
+    case = Case(f"self.register_buffer('b', torch.arange(6.0).view(2, 3)) -- self.b.{write}; x + 1", ())
+    assert analysed(case, "live").outputs
+    assert case.model.b.tolist() == [[0, 1, 2], [3, 4, 5]]
+
+
+def test_a_function_that_resizes_its_own_tensors_is_recorded():
+    assert Case("self.n = nn.CrossMapLRN2d(3) -- self.n(x)").worst("live")[0] == "right"
 
 
 def test_an_empty_slice_before_a_convolution_is_the_error():

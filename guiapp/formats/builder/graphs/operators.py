@@ -107,12 +107,6 @@ class GraphReader(Builder):
     def may_hide(self, node: Node, const: Constant) -> bool:
         return node.source.tensor is not None and self._masks.hides(node, const)
 
-    def changes_values(self, x: Value, how: str = "It is quantised, and the scale is not kept.") -> Value:
-        """Notes that the model's values depart from the network's here, so that no export passes for it. Gives `x`."""
-        if isinstance(x, Node):
-            x.layer = x.layer.remarked("other_values", how)
-        return x
-
     def with_indices(self, pooled: Value, dtype: str = "int64") -> Result:
         """A pool's result, and the places of its maxima if the operator has an output for them."""
         if len(self.op.outputs) < 2:

@@ -25,7 +25,6 @@ from guiapp.formats.keras.calling import (
     parameters,
 )
 from guiapp.formats.keras.layers import LAYERS, SETTINGS
-from guiapp.formats.keras.masks import not_exported
 from guiapp.formats.keras.versions import in_present_words
 
 LEAVES = LAYERS | {"InputLayer": KerasLayerClass(lambda b, c, x: x, "shape=None batch_size=None dtype=None")}
@@ -116,7 +115,7 @@ def apply(boundary: Boundary, layer: Instance, graph: Tracer, /, *args: Any, **k
             bound.built = first
     result = bound(graph, *args, **kwargs)
     if guessed := layer.state.pop("guessed", None):
-        not_exported(result, f"Its {guessed} is not in the text.")
+        graph.changes_values(result, f"Its {guessed} is not in the text.")
     return result
 
 
@@ -165,7 +164,7 @@ def function(boundary: Boundary, package: str, name: str, defaults: dict[str, st
 
     def call(graph: Tracer, /, *args: Any, **kwargs: Any) -> Any:
         if name == "cast" and any(isinstance(value, Unknown) for value in (*args, *kwargs.values())):
-            return not_exported(args[0], "The type that it is cast to is not in the text.")
+            return graph.changes_values(args[0], "The type that it is cast to is not in the text.")
         if name in operations.ARITHMETIC or name.startswith("clip"):
             for unknown in [value for value in args if isinstance(value, Unknown)]:
                 graph.note(f"{unknown} is not in the text, and is taken to be a single number.")

@@ -248,7 +248,7 @@ class Machine(Expressions):
         if not isinstance(old, ArrayLike):
             self.bind(target, in_place(self, type(node.op), old, operand), scope)
             return
-        new = binary(self, type(node.op), old, operand)
+        new = old.meanwhile(binary(self, type(node.op), old, operand), operand)
         is_part = isinstance(target, ast.Subscript) and isinstance(self.evaluate(target.value, scope), ArrayLike)
         self.bind(target, new if is_part else old.updated(new), scope)
 

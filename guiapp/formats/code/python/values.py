@@ -107,6 +107,10 @@ class ArrayLike(Object):
     def single(self) -> Any:
         raise NotImplementedError
 
+    def meanwhile(self, result: Any, operand: Any) -> Any:
+        """What an operator such as `+=` makes of `result`, as it writes while it reads the `operand`."""
+        return result
+
     def updated(self, result: Any) -> Any:
         """What a name holds after an operator such as `+=` has given `result`."""
         raise NotImplementedError

@@ -80,6 +80,8 @@ def name_state(torch: Framework, module: Instance, prefix: str = "", outer: tupl
     """Tell the tracer of the keys of `state_dict()`. A module that is held twice has both paths."""
     state = module.state
     saved = {*state.get("buffers", ()), *(state.get("shapes") or ())}.difference(state.get("unsaved", ()))
+    if "weight_v" in module.attributes or "weight_orig" in module.attributes:
+        saved.discard("weight")  # A weight norm or a spectral norm computes it.
     for name, value in module.attributes.items():
         if type(value) is Proxy and (name in saved or is_parameter(value)):
             if isinstance(tensor := torch.graph.current(value.value), Constant) and tensor.known_dims is not None:
@@ -241,6 +243,20 @@ def remove_weight_norm(module: Any, name: str = "weight") -> Any:
     if _own_tensor(module, f"{name}_v") is not None:
         del module.attributes[f"{name}_g"]
         module.attributes[name] = module.attributes.pop(f"{name}_v")
+    return module
+
+
+def spectral_norm(module: Any, name: str = "weight", *_: Any, **options: Any) -> Any:
+    """The weight is divided by one number, which the options only help to estimate."""
+    if (weight := _own_tensor(module, name)) is not None:
+        assert isinstance(weight.value, Constant)
+        module.attributes |= {name: Proxy(weight.boundary, replace(weight.value, holder=None)), f"{name}_orig": weight}
+    return module
+
+
+def remove_spectral_norm(module: Any, name: str = "weight") -> Any:
+    if _own_tensor(module, f"{name}_orig") is not None:
+        module.attributes[name] = module.attributes.pop(f"{name}_orig")
     return module
 
 

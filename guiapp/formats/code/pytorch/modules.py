@@ -31,10 +31,7 @@ from guiapp.formats.pytorch.arguments import DTYPES
 from guiapp.formats.pytorch.layers import COMPANIONS, LAYERS, LayerClass
 
 # These give a module that computes the same shapes from as many parameters.
-_WRAPPERS = (
-    "DataParallel DistributedDataParallel spectral_norm remove_spectral_norm Variable compile script "
-    "convert_sync_batchnorm"
-)
+_WRAPPERS = "DataParallel DistributedDataParallel Variable compile script convert_sync_batchnorm"
 # The library's other functions that are given a module, and leave its layers as they are.
 _LOOKING = re.compile(
     r"\.(optim|prune|onnx|jit|hub|profiler|tensorboard|distributed|fx|export)\.|\.(save|clip_grad\w+)$"
@@ -196,6 +193,7 @@ class TorchStandIn(Framework):
             **{f"register_module_{when}_hook": self._hook_all for when in ("forward", "forward_pre")},
             **{f"_{n}": partial(repeated, rank) for rank, n in enumerate(("single", "pair", "triple", "quadruple"), 1)},
             **{f.__name__: f for f in (module.weight_norm, module.remove_weight_norm, module.register_parametrization)},
+            **{f.__name__: f for f in (module.spectral_norm, module.remove_spectral_norm)},
             "_ntuple": lambda count, name="": partial(repeated, count),
             "skip_init": lambda cls, *args, **kwargs: cls(*args, **kwargs),
             "Size": Type("Size", lambda sizes=(): Sizes(self.machine.items(sizes)), lambda v: isinstance(v, tuple)),
