@@ -23,6 +23,12 @@ class Sizes(tuple[Any, ...]):
     def __getitem__(self, key: Any) -> Any:
         return Sizes(super().__getitem__(key)) if isinstance(key, slice) else super().__getitem__(key)
 
+    def __add__(self, other: Any) -> Any:
+        return Sizes((*self, *other)) if isinstance(other, tuple) else NotImplemented
+
+    def __radd__(self, other: Any) -> Any:
+        return Sizes((*other, *self)) if isinstance(other, tuple) else NotImplemented
+
 
 def sized_or_written(graph: Builder, given: Sequence[Any], dtype: str = "float32") -> Value:
     """The arguments of `torch.Tensor(...)` and `x.new(...)`."""

@@ -1,10 +1,12 @@
-"""The `rearrange`, `reduce` and `repeat` of einops."""
+"""The functions of einops."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from string import ascii_letters
+from typing import Any
 
 from guiapp.core.sizes import Size, product
-from guiapp.formats.builder import arithmetic, shapes
+from guiapp.formats.builder import arithmetic, sequences, shapes
 from guiapp.formats.builder.builder import Builder
 from guiapp.formats.builder.values import Unsupported, Value
 
@@ -45,3 +47,47 @@ def rearrange(
     if any(len(group) != 1 for group in after):
         x = shapes.reshape(graph, x, [product([sizes[name] for name in group]) for group in after])
     return x
+
+
+def _around_star(pattern: str) -> tuple[int, int]:
+    """How many axes stand before the star, and how many after it."""
+    names = pattern.split()
+    return names.index("*"), len(names) - names.index("*") - 1
+
+
+def pack(graph: Builder, tensors: Sequence[Value], pattern: str) -> tuple[Value, list[tuple[Size, ...]]]:
+    before, after = _around_star(pattern)
+    parts, packed = [], []
+    for x in tensors:
+        x = x if x.rank >= before + after else graph.require(x, before + after)
+        sizes, end = x.sizes, x.rank - after
+        packed.append(middle := tuple(sizes[before:end]))
+        parts.append(
+            x if len(middle) == 1 else shapes.reshape(graph, x, [*sizes[:before], product(middle), *sizes[end:]])
+        )
+    return shapes.concat(graph, parts, before) if parts[1:] else parts[0], packed
+
+
+def unpack(graph: Builder, tensor: Value, packed_shapes: Sequence[Sequence[Size]], pattern: str) -> list[Value]:
+    before, after = _around_star(pattern)
+    x = graph.require(tensor, before + after + 1)
+    lengths = [-1 if -1 in shape else product(shape) for shape in packed_shapes]
+    if -1 not in lengths:
+        lengths[-1] = -1  # The last part takes what is left, so that its reshape fails if that is too much.
+    parts = shapes.split(graph, x, before, lengths) if lengths[1:] else [x]
+    return [
+        shapes.reshape(graph, part, [*x.sizes[:before], *shape, *x.sizes[before + 1 :]])
+        for part, shape in zip(parts, packed_shapes, strict=True)
+    ]
+
+
+def einsum(graph: Builder, *given: Any) -> Value:
+    *operands, pattern = given
+    letters = dict(zip(dict.fromkeys(re.findall(r"\w+", pattern)), ascii_letters, strict=False))
+    return sequences.einsum(graph, re.sub(r"\w+", lambda name: letters[name[0]], pattern).replace(" ", ""), operands)
+
+
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **dict.fromkeys(("rearrange", "reduce", "repeat"), rearrange),
+    **{function.__name__: function for function in (pack, unpack, einsum)},
+}

@@ -82,6 +82,9 @@ _ROUNDINGS: dict[str, tuple[Callable[[Ratio], Size], Callable[[float], int]]] = 
 class SymInt:
     """A number that is `value` at the present input, and `formula` at any. After a division it may be a fraction."""
 
+    is_numpy = False
+    """Whether one of NumPy's functions gave it."""
+
     def __init__(self, graph: Builder, formula: Expr | Ratio, value: int | float) -> None:
         self.graph = graph
         self.formula = formula

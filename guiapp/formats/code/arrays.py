@@ -23,6 +23,7 @@ from guiapp.formats.builder.values import Constant, Value
 from guiapp.formats.code.python.budget import CannotFollow
 from guiapp.formats.code.python.builtins import Type, extreme
 from guiapp.formats.code.python.data import binary, unknown_in
+from guiapp.formats.code.python.numbers import as_numpy, as_python, is_numpy
 from guiapp.formats.code.python.values import MISSING, Unknown
 from guiapp.formats.code.tensor import Boundary, Proxy, in_floats, live_tensors
 
@@ -42,7 +43,7 @@ _OF_EACH = "floor ceil trunc rint round abs absolute sign sqrt square exp log lo
 _FUNCTIONS = (
     f"{_METHODS} {_OF_EACH} concatenate stack hstack vstack around power add subtract multiply divide floor_divide mod "
     "maximum minimum gcd lcm amax amin median unique flip roll append tile where expand_dims array_equal "
-    "count_nonzero isclose allclose"
+    "count_nonzero isclose allclose atleast_1d"
 )
 
 
@@ -118,8 +119,18 @@ class Array(Proxy):
     def __init__(self, boundary: Boundary, value: Value, numbers: NDArray[Any] | None = None) -> None:
         """`numbers` take the place of `value`. They share memory with those of its views."""
         super().__init__(boundary, value)
-        self.numbers = numbers
+        self._numbers = numbers
         self.shares_memory = False
+
+    @property
+    def numbers(self) -> NDArray[Any] | None:
+        self._refuse_sharing(is_writing=False)
+        return self._numbers
+
+    def _refuse_sharing(self, is_writing: bool) -> None:
+        for numbers, tensor, first in self.boundary.shared if self._numbers is not None else ():
+            if (is_writing or tensor.value is not first) and np.may_share_memory(numbers, self._numbers):
+                raise CannotFollow("a write into memory that an array shares with a tensor is not followed.")
 
     @property
     def value(self) -> Value:
@@ -192,9 +203,10 @@ class Array(Proxy):
             except _NoNumbers:
                 return Unknown(self.boundary.machine, "numpy.ndarray.__getitem__()")
         part = _as_array(super().__getitem__(key))
-        return part.plain() if isinstance(part, Array) and part.has_numbers and not part.rank else part
+        return as_numpy(part.plain()) if isinstance(part, Array) and part.has_numbers and not part.rank else part
 
     def __setitem__(self, key: Any, value: Any) -> None:
+        self._refuse_sharing(is_writing=True)
         if self.numbers is not None:
             try:
                 _computed(self.boundary, operator.setitem, (self, key, value), {})
@@ -202,7 +214,7 @@ class Array(Proxy):
             except _NoNumbers:
                 if self.shares_memory:
                     raise CannotFollow("values that are not known are written into an array with a view.") from None
-                self._value, self.numbers = self.value, None
+                self._value, self._numbers = self.value, None
         super().__setitem__(key, value)
 
     def __neg__(self) -> Any:
@@ -254,7 +266,7 @@ def _concrete(value: Any) -> Any:
         case Type() | str() if _DTYPE.fullmatch(str(value)):
             return _dtype(value)
     if value is None or value is ... or isinstance(value, int | float):
-        return value
+        return as_python(value)
     raise _NoNumbers
 
 
@@ -291,7 +303,7 @@ def _wrapped(boundary: Boundary, result: Any) -> Any:
     dtype = _dtype(result.dtype).name
     # Other single numbers round or wrap around differently from Python's.
     if isinstance(result, np.generic) and dtype in ("int64", "int32", "float64", "bool"):
-        return result.item()
+        return as_numpy(result.item())
     return Array(boundary, Constant(result.shape, dtype), np.asarray(result) if result.size <= _MOST_NUMBERS else None)
 
 
@@ -321,7 +333,7 @@ def _call(boundary: Boundary, name: str, /, *args: Any, **kwargs: Any) -> Any:
     boundary.machine.budget.weigh(given := (*args, *kwargs.values()))
     has_formulas = _has_formulas(given)
     if has_formulas and not kwargs and (result := _with_formulas(boundary, name, args)) is not MISSING:
-        return result
+        return as_numpy(result)
     outline = None
     if name in _MAKERS:
         shaping = {key: value for key, value in kwargs.items() if key not in ("dtype", "endpoint")}
@@ -350,9 +362,11 @@ def _number(boundary: Boundary, dtype: str, value: Any = 0) -> Any:
     if isinstance(value, SymInt) and dtype == "float32":
         value = float(value)
     if isinstance(value, SymInt) and dtype in ("int", "int32", "int64", "float", "float64"):
-        return boundary.machine.builtins[dtype.rstrip("2346")](value)
+        number = boundary.machine.builtins[dtype.rstrip("2346")](value)
+        return number if dtype in ("int", "float") else as_numpy(number)
     array = _call(boundary, "array", value, dtype)
-    return array[()] if isinstance(array, Array) and not array.rank else array
+    number = array[()] if isinstance(array, Array) and not array.rank else array
+    return as_python(number) if dtype in ("int", "float") else number  # Old names of Python's own types.
 
 
 def numpy_member(boundary: Boundary, name: str) -> Any:
@@ -366,6 +380,6 @@ def numpy_member(boundary: Boundary, name: str) -> Any:
 
 
 def _is_number(dtype: str, value: Any) -> bool:
-    if isinstance(value, int | float | SymInt):
+    if is_numpy(value) or (isinstance(value, int | float | SymInt) and dtype in ("int", "float", "bool")):
         raise CannotFollow(f"whether a number is one of NumPy's {dtype} is not followed.")
     return isinstance(value, Array) and not value.rank and value.value.dtype == dtype

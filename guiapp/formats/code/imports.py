@@ -17,7 +17,8 @@ from guiapp.formats.code import text
 from guiapp.formats.code.effects import only_reports
 from guiapp.formats.code.patches import patching_modules
 from guiapp.formats.code.project import MAX_FILES, Project, TooLarge
-from guiapp.formats.code.python.budget import Raised
+from guiapp.formats.code.python.budget import CannotFollow, Raised
+from guiapp.formats.code.python.builtins import NO_ACCESS
 from guiapp.formats.code.python.machine import Machine
 from guiapp.formats.code.python.scopes import Function, Scope
 from guiapp.formats.code.python.spans import Spans
@@ -40,7 +41,7 @@ def _is_installed(name: str) -> bool:
 
 
 def _parsed(name: str, source: str) -> tuple[ast.Module, Spans, list[int]]:
-    tree, lines, dropped = text.read(source)
+    tree, lines, dropped = text.read(source, is_imported=True)
     text.relabel(tree, lambda number: Line(number, name, f"{number} of {name}"))
     return tree, Spans(source, lines), dropped
 
@@ -144,10 +145,23 @@ class Imports:
         for alias in node.names:
             path = alias.name if alias.asname else alias.name.partition(".")[0]
             if module := self._find(importer, alias.name, 0):
-                self.run(module)
+                # A package that is passed over stays so until a name is taken from it.
+                if not (module.folder and importer and importer.path.is_relative_to(module.folder)):
+                    self.run(module)
                 module = self._find(importer, path, 0, alias.name)
             self.machine.outside_steps += not (module or _is_installed(alias.name))
             scope.set(alias.asname or path, module or self.machine.environment.resolve(path))
+
+    def by_name(self, name: Any, package: Any = None) -> Any:
+        """`importlib.import_module`, for a module of the project or a library that has stand-ins."""
+        if isinstance(name, Unknown):
+            name.needed()
+        if not name.startswith(".") and (module := self._find(self._by_scope.get(self.machine.globals), name, 0)):
+            self.run(module)
+            return module
+        if name.partition(".")[0] not in ("torch", "numpy", "einops"):
+            raise CannotFollow(f"importing {name} by its name is not available: {NO_ACCESS}")
+        return self.machine.environment.resolve(name)
 
     def _bind_from(self, node: ast.ImportFrom, alias: ast.alias, module: Module | None, scope: Scope) -> None:
         name, values = alias.asname or alias.name, {}

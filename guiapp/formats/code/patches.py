@@ -14,6 +14,7 @@ _CHANGE = re.compile(
     r"|(\w++)[\w.]{0,200}\.(?:append|extend|insert|update|setdefault|pop|remove|clear|add|reverse|sort)\()",
     re.MULTILINE,
 )
+_ANNOTATED = re.compile(r"^([ \t]*+(?!(?:else|try|except|finally)\b)[\w.]++):[^=\n]*+=", re.MULTILINE)
 _ALIAS = re.compile(r"^[ \t]*+(?:for )?(\w++) (?:=|in) [(\[]?(\w++)[\w.]*+(?!\()", re.MULTILINE)
 _CALL = re.compile(r"^[ \t]*+(\w++)[\w.]*+\(.*(?<!,)$", re.MULTILINE)
 _LONG_STRING = re.compile(r"(\"{3}|'{3}).*?\1", re.DOTALL)
@@ -22,7 +23,7 @@ _DEFINITION = re.compile(r"^(?:def|class) (\w+)(.*(?:\n(?:[ \t)#].*)?$)*+)", re.
 
 def _run_on_import(source: str) -> tuple[str, set[str]]:
     """The top level with the functions that it calls, and the names of their parameters."""
-    source = _LONG_STRING.sub("''", source)
+    source = _ANNOTATED.sub(r"\1 =", _LONG_STRING.sub("''", source))
     bodies, code = dict(_DEFINITION.findall(source)), [_DEFINITION.sub("", source)]
     parameters: set[str] = set()
     for part in code:

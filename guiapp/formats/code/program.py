@@ -35,18 +35,29 @@ from guiapp.formats.code.python.paths import path_library
 from guiapp.formats.code.python.patterns import pattern_library
 from guiapp.formats.code.python.scopes import Function, Scope
 from guiapp.formats.code.python.standard import standard_library
-from guiapp.formats.code.python.values import MISSING, Class, Decorated, Instance, Method, Unknown, host_class, record
+from guiapp.formats.code.python.values import (
+    MISSING,
+    Class,
+    Decorated,
+    Instance,
+    Method,
+    Super,
+    Unknown,
+    host_class,
+    record,
+)
 from guiapp.formats.code.tensor import live_tensors, tensors_in
 from guiapp.formats.code.usual import is_settings, usual_value
 
 _OUTSIDE = re.compile(
-    r"(os\.(?!path\.|environ)|(subprocess|socket|shutil|requests|urllib|http|ctypes|importlib|pickle)\.)"
+    r"(os\.(?!path\.|environ|getenv)|(subprocess|socket|shutil|requests|urllib|http|ctypes|importlib|pickle)\.)"
     r"|.*\.(open|read_text|read_bytes|write_text|write_bytes)$"
 )
 _STAR_IMPORTS = ("collections", "functools", "dataclasses", "copy", "math", "itertools", "tqdm", "enum", "typing")
 _WRAPPING = re.compile(r"(spectral|weight)_?norm\w*$", re.IGNORECASE)
 _BARE_MODULE = re.compile(r"Module|Model|Mixin|Layer$")
 _OPTIONAL = re.compile(r"(\.get|getenv|^getattr|^re\.\w+)\(\)$|^--|^wh(at|ether) ")
+_NEVER_NONE = re.compile(r"(torch\w*|keras|tensorflow|numpy|timm|einops|inspect|typing|types)\.|the (output|text) of ")
 _ALIASES = {"np": "numpy"}
 _CHECKPOINT = re.compile(r"load_url|state_dict|torch\.load|load_file")
 
@@ -91,6 +102,8 @@ class Program:
         self._standard["collections.OrderedDict"].as_base = host_class(self.machine, "OrderedDict", [dictionary])
         self._standard |= settings_library(self.machine, dictionary) | pattern_library(self.machine)
         self.imports = Imports(self.machine, project, self._importing)
+        self._standard["importlib.import_module"] = self.imports.by_name
+        self.machine.builtins["__import__"] = self._import
         if project:
             self._standard |= path_library(self.machine, str(project.folder)) | {"sys.path": self.imports.search_path}
         self._failed: list[tuple[ast.stmt, Halt]] = []
@@ -114,6 +127,10 @@ class Program:
 
     def bind_imports(self, node: ast.Import | ast.ImportFrom, scope: Scope) -> None:
         self.imports.bind(node, scope)
+
+    def _import(self, name: Any, globals: Any = None, locals: Any = None, fromlist: Any = ()) -> Any:
+        module = self.imports.by_name(name)
+        return module if fromlist else self.imports.by_name(name.partition(".")[0])
 
     @contextmanager
     def _importing(self) -> Iterator[None]:
@@ -233,8 +250,16 @@ class Program:
             context = Unknown(self.machine, "ctx")
             apply = Decorated("classmethod", lambda cls, *args: cls.attribute("forward")(context, *args))
             return host_class(self.machine, "Function", [], apply=apply)
+
+        def start(instance: Instance, /, *args: Any, **kwargs: Any) -> None:
+            if instance.attributes.keys() - {"training"}:
+                self.warn(f"that the constructor of {base} leaves the attributes of {instance} alone is a guess.")
+            if isinstance(instance.cls.find("__init__", after=cls), Function) and "Mixin" not in base.path:
+                raise CannotFollow(f"the constructor of {base} is not in the text, so what it calls is not known.")
+            Super(cls, instance).attribute("__init__")(*args, **kwargs)
+
         bases = [self.framework.base] if self.framework.entry in members else []
-        cls = host_class(self.machine, base.path, bases, __getattr__=inherited)
+        cls = host_class(self.machine, base.path, bases, __getattr__=inherited, __init__=start)
         cls.is_foreign = True
         if bases and not _BARE_MODULE.search(base.path):
             cls.members[self.framework.entry] = Method(lambda _, *args, **kwargs: base(*args, **kwargs))
@@ -397,7 +422,8 @@ class Program:
         return self.budget.passes if self.framework.running else None
 
     def takes_as_given(self, unknown: Unknown) -> None:
-        if is_settings(unknown.path.partition(".")[0]) or _OPTIONAL.search(unknown.path):
+        is_open = not _NEVER_NONE.match(unknown.path) and not only_checks(self.machine.current)
+        if is_open or is_settings(unknown.path.partition(".")[0]) or _OPTIONAL.search(unknown.path):
             self.warn(f"the text does not give {unknown}. That it is not None is a guess.")
 
     def as_call(self, forward: Any) -> Any:

@@ -374,7 +374,7 @@ def _read_choice(program: Program, found: list[ModelCandidate], choice: ModelCan
             model = (chosen(program, found, choice.label).make or choice.make)()
         result = traces.with_mending_branches(program, model, shapes, traces.trace(program, model, shapes))
         guess = (FROM_THE_ERROR if reported else "" if asked or told else _GUESS).format(show_shape(shapes[0]))
-        network = with_targets(program, model, with_checks(result.network), not rivals, keeps_input=bool(asked))
+        network = with_targets(program, model, with_checks(result.network), not rivals, bool(asked), wanted)
         result = result._replace(network=network)
         if len(shapes) > max(len(asked), 1) and not told:
             notes.append(_OTHER_GUESSES)

@@ -20,6 +20,7 @@ from guiapp.formats.builder.tracer import Guess, Origin, Tracer
 from guiapp.formats.builder.values import Constant, Node, Rejected, Unsupported, Value, labelled, weights_in
 from guiapp.formats.code.python.budget import VIEWS, CannotFollow, Halt, OnlyAtRunTime, OverLimit, Raised
 from guiapp.formats.code.python.machine import PROGRAM_ERRORS, Machine, as_halt
+from guiapp.formats.code.python.numbers import as_python
 from guiapp.formats.code.python.values import MISSING, ArrayLike, Instance, Stream, Unknown, named_tuple
 from guiapp.formats.code.usual import USUAL_CLASSES, usual_value
 
@@ -44,6 +45,8 @@ class Boundary:
         """Whether a layer is being applied."""
         self.array: type[Proxy] = Proxy
         """The class of NumPy's arrays."""
+        self.shared: list[tuple[Any, Proxy, Value]] = []
+        """The numbers of each array that a tensor shares its memory with, that tensor, and what it held at first."""
 
     def unwrap(self, value: Any, unknowns: list[Unknown] | None = None) -> Any:
         """For a table. What the text does not give is guessed, or else left as it is and added to `unknowns`."""
@@ -66,7 +69,7 @@ class Boundary:
             value = self._guessed(value)
         if isinstance(value, Unknown) and unknowns is not None:
             unknowns.append(value)
-        return value
+        return as_python(value)
 
     def _guessed(self, unknown: Unknown) -> Any:
         what, usual = unknown.variable, usual_value(unknown.variable)

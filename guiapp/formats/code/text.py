@@ -42,12 +42,12 @@ def check(text: str) -> None:
         raise LoadError("This is not plain text. If it is source code, save it again as UTF-8.")
 
 
-def read(text: str) -> tuple[ast.Module, list[str], list[int]]:
+def read(text: str, is_imported: bool = False) -> tuple[ast.Module, list[str], list[int]]:
     """As `parse`. Sound Python is taken as it is, since its strings may hold anything that pasting leaves."""
     check(text)
     if not (_ENTITY.search(text) or ("def __init__" not in text and _MANGLED_INIT.search(text))):
         with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
-            return _tree(text), re.split(r"\r\n?|\n", text), []
+            return _tree(text, is_imported), re.split(r"\r\n?|\n", text), []
     return parse(tidy(text))
 
 
@@ -59,9 +59,11 @@ def relabel(tree: ast.Module, label: Callable[[int], int]) -> None:
             node.lineno = label(node.lineno)
 
 
-def _tree(code: str) -> ast.Module:
+def _tree(code: str, is_imported: bool = False) -> ast.Module:
     with warnings.catch_warnings(action="ignore"):
-        tree = _with_methods_in_classes(ast.parse(code))
+        tree = ast.parse(code)
+    # What another file never uses itself is there for those that import it.
+    tree = tree if is_imported else _with_methods_in_classes(tree)
     return _with_private_names(tree) if "__" in code and _PRIVATE.search(code) else tree
 
 

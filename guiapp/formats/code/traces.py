@@ -14,7 +14,7 @@ from guiapp.core.sizes import PlainSize, Size, leaves, size_of, substitute
 from guiapp.formats.builder.builder import Guard
 from guiapp.formats.builder.tracer import Origin
 from guiapp.formats.code.program import LeftOut, Program, ShownNote
-from guiapp.formats.code.python.budget import CannotFollow, Halt, OverLimit
+from guiapp.formats.code.python.budget import CannotFollow, Halt, OverLimit, Raised
 from guiapp.formats.code.python.machine import PROGRAM_ERRORS, as_halt
 from guiapp.formats.code.python.values import Instance
 from guiapp.formats.code.tensor import live_tensors, tensors_in
@@ -65,7 +65,8 @@ def _traced(
         if graph.reliable:
             raise halt from None
         # The code may well have failed only because of the stand-in shapes after the first fault.
-        graph.notes.append(LeftOut(f"{halt} The layers after it are left out."))
+        reason = f"Line {halt.line}: this needs shapes that are not known." if isinstance(halt, Raised) else halt
+        graph.notes.append(LeftOut(f"{reason} The layers after it are left out."))
         with graph.inside(Origin(name="rest", operator="The rest of the model", line=halt.line or None)):
             rest = graph.opaque([*graph.nodes.values()][-1:], None, params=None, reason="reading stopped at this line")
         partial = finish(program, program.framework.boundary.wrap(rest))

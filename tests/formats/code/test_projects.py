@@ -414,3 +414,20 @@ def test_a_module_may_make_its_names_on_demand(read):
         "sizes.py": "def __getattr__(n): return len(n)",
     }
     assert outcome(read(files, "net")) == ((1, 4, 6, 6), 112)
+
+
+def test_a_function_that_takes_self_can_be_imported(read):
+    helper = "def keep(self, given):\n    for name in given: setattr(self, name, given[name])"
+    main = UNIT.replace("self.conv = nn.Conv2d(3, width, 3)", "keep(self, dict(conv=nn.Conv2d(3, width, 3)))")
+    assert outcome(read({"a.py": "from tools import keep\n" + main, "tools.py": helper})) == ((1, 4, 6, 6), 112)
+
+
+def test_a_module_is_imported_by_its_name(read):
+    main = "import importlib\nnet = importlib.import_module('nets.' + 'unit').Unit()"
+    assert outcome(read({"a.py": main, "nets/unit.py": UNIT}, "net")) == ((1, 4, 6, 6), 112)
+
+
+def test_a_module_that_imports_its_own_package_does_not_run_it(read):
+    other = "from typing import List\nsizes: List[int] = [1]"
+    network = read({"nets/a.py": "import nets\n" + UNIT, "nets/__init__.py": "from . import b", "nets/b.py": other})
+    assert "b.py" not in [file.name for file in network.files]

@@ -28,16 +28,28 @@ _USUAL_NAMES = re.compile(r"(model|net|network|cnn)(@\d+)?")
 _MAKERS = ("ones", "zeros", "full", "rand", "randn", "empty")
 
 
-def with_targets(program: Program, model: Instance, network: Network, is_alone: bool, keeps_input: bool) -> Network:
-    """`is_alone` says that the text has no other model, so that a parameter called `model` must be this one."""
+def with_targets(
+    program: Program, model: Instance, network: Network, is_alone: bool, keeps_input: bool, asked: str | None
+) -> Network:
+    """`is_alone` says that the text has no other model, so that a parameter called `model` must be this one.
+
+    `asked` is the model as the user wrote it.
+    """
     if not _SIGNS.search(program.machine.spans[None].source) or sum(layer.is_input for layer in network.layers) > 1:
         return network
+
+    def is_made_alike(call: ast.Call) -> bool:
+        """With other arguments, the same class gives other shapes."""
+        if asked and "(" in asked:
+            return ast.unparse(call) == ast.unparse(ast.parse(asked.strip()))
+        calls = (node for node in ast.walk(program.tree) if isinstance(node, ast.Call))
+        return len({ast.dump(node) for node in calls if last_name(node) == model.cls.name}) == 1
 
     def is_model(written: ast.expr, replaced: ast.expr) -> bool:
         if isinstance(written, ast.Name) and program.machine.globals.names.get(written.id) is model:
             return True
         if isinstance(replaced, ast.Call):
-            return is_alone and last_name(replaced) == model.cls.name
+            return is_alone and last_name(replaced) == model.cls.name and is_made_alike(replaced)
         return is_alone and bool(_USUAL_NAMES.fullmatch(getattr(replaced, "id", "")))
 
     uses = list(ScriptIndex(program.tree, is_model).uses())
@@ -103,7 +115,7 @@ def _sizes(program: Program, nodes: Sequence[ast.expr]) -> Sizes | None:
 
 
 def _plain(sizes: Sequence[Any]) -> Sizes:
-    return tuple(size if type(size) is int and 0 < size < 2**31 else None for size in map(value_of, sizes))
+    return tuple(int(size) if isinstance(size, int) and 0 < size < 2**31 else None for size in map(value_of, sizes))
 
 
 def _shape(program: Program, node: ast.expr) -> Sizes | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import builtins
+import re
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable
 from functools import partial, reduce
@@ -12,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from guiapp.formats.builder.symbolic import SymInt, value_of
 from guiapp.formats.code.python.budget import CannotFollow, Raised, is_plain
 from guiapp.formats.code.python.data import attribute_of, binary, pairs, refuse_unknown
+from guiapp.formats.code.python.numbers import as_numpy, is_numpy
 from guiapp.formats.code.python.scopes import Function
 from guiapp.formats.code.python.strings import formatted
 from guiapp.formats.code.python.values import (
@@ -39,6 +41,9 @@ EXCEPTIONS = {
     for name, cls in vars(builtins).items()
     if isinstance(cls, type) and issubclass(cls, BaseException)
 }
+# The libraries' types that plain data may have, and the libraries whose other types it never has.
+_ABSTRACT = re.compile(r"(collections|typing|numbers|numpy|types)\.|.*(abc|six)")
+_CONCRETE = re.compile(r"(torch\w*|keras|tensorflow|timm|PIL|pathlib|enum)\.")
 NO_ACCESS = "pasted code has no access to files, the network or other programs."
 
 
@@ -113,9 +118,9 @@ def is_instance(value: Any, kind: Any) -> Any:
             return True
         if kind.path in ("numpy.ndarray", "numpy.generic") and isinstance(value, ArrayLike):
             return kind.path == "numpy.ndarray" and getattr(value, "is_array", False)
-        is_abstract = kind.path.startswith(("collections.", "typing.", "numbers.", "numpy.", "types."))
+        is_abstract = _ABSTRACT.match(kind.path) or (is_plain(value_of(value)) and not _CONCRETE.match(kind.path))
         is_open = is_abstract and value is not None and not (kind.path == "numpy.ndarray" and is_plain(value))
-        return kind if isinstance(value, Unknown) or is_open else False
+        return kind if isinstance(value, Unknown | Class | Type) or is_open else False
     if isinstance(value, Unknown):
         return value
     if isinstance(kind, Class):
@@ -141,11 +146,12 @@ def extreme(kind: str, values: list[Any]) -> Any:
                 return one.extreme(other, kind)
         return max(best, value) if kind == "max" else min(best, value)
 
-    return reduce(pick, values)
+    best = reduce(pick, values)
+    return as_numpy(best) if any(is_numpy(each) and value_of(each) == value_of(best) for each in values) else best
 
 
 def _refuse(name: str, *args: Any, **kwargs: Any) -> None:
-    reason = NO_ACCESS if name in ("open", "__import__") else "only the code in the text is followed."
+    reason = NO_ACCESS if name == "open" else "only the code in the text is followed."
     raise CannotFollow(f"{name}() is not available: {reason}")
 
 
@@ -175,9 +181,13 @@ def _types(machine: Machine) -> dict[str, Type]:
             return value.kind()
         if isinstance(value, Instance) or getattr(value, "maker", None):
             return value.cls if isinstance(value, Instance) else value.maker
-        if not isinstance(value, Class | Type | SymInt) and not (is_plain(value) and type(value).__name__ in named):
+        is_named = isinstance(value, Class | Type | SymInt) or (is_plain(value) and type(value).__name__ in named)
+        if is_numpy(value) or not is_named:
             return Unknown(machine, "types.type()")
         return named["type"] if isinstance(value, Class | Type) else named[type(value_of(value)).__name__]
+
+    def is_int(value: Any) -> bool:
+        return isinstance(value_of(value), int) and not is_numpy(value)
 
     def is_float(value: Any) -> bool:
         return isinstance(value_of(value), float)
@@ -187,7 +197,7 @@ def _types(machine: Machine) -> dict[str, Type]:
 
     types = [
         Type("bool", lambda value=False: bool(machine.deciding(value)), of(bool)),
-        Type("int", whole, lambda v: isinstance(v, int) or (isinstance(v, SymInt) and v.is_whole())),
+        Type("int", whole, is_int),
         Type("float", lambda value=0.0: value.as_float() if isinstance(value, SymInt) else float(value), is_float),
         Type("str", lambda value="": formatted(machine, value, "", "s"), of(str)),
         Type("list", lambda values=(): machine.items(values), lambda v: isinstance(v, list) and type(v) is not View),
@@ -197,6 +207,7 @@ def _types(machine: Machine) -> dict[str, Type]:
         Type("dict", mapping(dict), of(dict)),
         Type("OrderedDict", mapping(OrderedDict), of(OrderedDict)),
         Type("defaultdict", with_default, of(defaultdict)),
+        Type("bytes", partial(_refuse, "bytes"), lambda value: False),
         Type("NoneType", nothing, of(type(None))),
         Type("type", type_of, lambda value: isinstance(value, Class | Type)),
         Type("range", range, of(range)),
@@ -306,7 +317,12 @@ def builtins_for(machine: Machine) -> dict[str, Any]:
     def absolute(value: Any) -> Any:
         if isinstance(value, Instance):
             return value.special("__abs__")
-        return value if isinstance(value, Unknown) else abs(value)
+        return value if isinstance(value, Unknown) else as_numpy(abs(value)) if is_numpy(value) else abs(value)
+
+    def is_callable(value: Any) -> Any:
+        if isinstance(value, Unknown):
+            return not isinstance(value, UnknownText) and (bool(_CONCRETE.match(value.path)) or value)
+        return value.cls.find("__call__") is not MISSING if isinstance(value, Instance) else callable(value)
 
     absent = Object()
     identities: dict[int, tuple[int, Any]] = {}
@@ -318,11 +334,7 @@ def builtins_for(machine: Machine) -> dict[str, Any]:
         "hash": hashed,
         "all": lambda values: all(walk(Stream(walk(values)))),
         "any": lambda values: any(walk(Stream(walk(values)))),
-        "callable": lambda value: (
-            value.cls.find("__call__") is not MISSING
-            if isinstance(value, Instance)
-            else callable(value) and not isinstance(value, UnknownText)
-        ),
+        "callable": is_callable,
         "dir": names_of,
         "delattr": delete_attribute,
         "format": lambda value, specification="": formatted(machine, value, specification),
@@ -356,5 +368,5 @@ def builtins_for(machine: Machine) -> dict[str, Any]:
         "zip": lambda *sources, strict=False: Stream(zip(*map(walk, sources), strict=strict)),
     }
     functions |= {name: partial(Decorated, name) for name in ("property", "staticmethod", "classmethod")}
-    functions |= {name: partial(_refuse, name) for name in ("open", "__import__", "exec", "eval", "compile")}
+    functions |= {name: partial(_refuse, name) for name in ("open", "exec", "eval", "compile")}
     return functions | types | {name: ExceptionObject(name) for name in EXCEPTIONS}

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from guiapp.formats.code.python.budget import CannotFollow, Raised
 from guiapp.formats.code.python.builtins import ExceptionObject, Type
-from guiapp.formats.code.python.data import compare
+from guiapp.formats.code.python.data import attribute_of, compare
 from guiapp.formats.code.python.scopes import Function, Scope
 from guiapp.formats.code.python.values import (
     BY_NAME,
@@ -30,6 +31,7 @@ from guiapp.formats.code.python.values import (
 if TYPE_CHECKING:
     from guiapp.formats.code.python.machine import Machine
 
+_PLAIN_NEW = re.compile(r"(return|(\w+) =) (super\(\)|object)\.__new__\(cls[\w*, ]*\)(?(2); return \2)")
 _ORDERINGS = {"__lt__": ast.Lt, "__le__": ast.LtE, "__gt__": ast.Gt, "__ge__": ast.GtE}
 
 
@@ -42,6 +44,7 @@ def make_class(machine: Machine, node: ast.ClassDef, scope: Scope) -> Any:
     machine.budget.line = node.lineno
     members = body.names
     cls = Class(machine, node.name, [_base(machine, each, members) for each in given if str(each) != "object"], members)
+    cls.doc = ast.get_docstring(node, clean=False)
     for each in node.body:
         if isinstance(each, ast.AnnAssign) and isinstance(each.target, ast.Name):
             cls.annotations[each.target.id] = ast.unparse(each.annotation)
@@ -51,7 +54,7 @@ def make_class(machine: Machine, node: ast.ClassDef, scope: Scope) -> Any:
         if isinstance(function, Function) and function.owner is None:
             function.owner = cls
     for name, member in list(members.items()):
-        if name in ("__new__", "__getattribute__"):
+        if name in ("__new__", "__getattribute__", "__del__") and not _only_makes(member):
             members[OBSTACLE] = f"the {name}"
         elif name in ("__init_subclass__", "__class_getitem__") and isinstance(member, Function):
             members[name] = Decorated("classmethod", member)
@@ -66,6 +69,14 @@ def make_class(machine: Machine, node: ast.ClassDef, scope: Scope) -> Any:
     if isinstance(hook := cls.find("__init_subclass__", after=cls), Decorated):
         hook.function(cls, **keywords)
     return cls if (remake := cls.find(REMAKE)) is MISSING else remake(cls)
+
+
+def _only_makes(member: Any) -> bool:
+    """Whether it is a `__new__` that does no more than the inherited one."""
+    if not (isinstance(member, Function) and isinstance(member.node, ast.FunctionDef)):
+        return False
+    body = "; ".join(map(ast.unparse, member.node.body[ast.get_docstring(member.node) is not None :]))
+    return bool(_PLAIN_NEW.fullmatch(body))
 
 
 def _base(machine: Machine, base: Any, members: dict[str, Any]) -> Class:
@@ -218,6 +229,7 @@ def enumeration(cls: Class) -> Class:
         own = {
             "__hash__": lambda member: hash(member.attributes["value"]),
             "__eq__": lambda member, other: member.attributes["value"] == other,
+            "__getattr__": lambda member, name: attribute_of(cls.machine, member.attributes["value"], name),
         }
     members: dict[str, Instance] = {}
     written = {k: v for k, v in cls.members.items() if not (isinstance(v, Method | Decorated) or k[0] == k[-1] == "_")}

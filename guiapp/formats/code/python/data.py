@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from guiapp.formats.builder.symbolic import SymInt
+from guiapp.formats.builder.symbolic import SymInt, value_of
 from guiapp.formats.code.python.budget import (
     CONTAINERS,
     HOST_ERRORS,
@@ -25,6 +25,7 @@ from guiapp.formats.code.python.budget import (
     is_plain,
     parts_of,
 )
+from guiapp.formats.code.python.numbers import as_numpy, as_python, is_numpy
 from guiapp.formats.code.python.strings import joined, rely_on_text, with_fields, with_percent
 from guiapp.formats.code.python.values import (
     ArrayLike,
@@ -69,11 +70,10 @@ _METHODS: dict[type, str] = {
     float: "is_integer",
     int: "bit_length",
 }
-# Plain data also stands for NumPy's values, for the members of an IntEnum, and for devices and element types.
+# Plain data also stands for the members of an IntEnum, and for devices and element types.
 _STANDS_FOR: dict[type, tuple[Any, ...]] = {
     tuple: (namedtuple("Fields", "")(),),
-    int: (np.int64, SimpleNamespace(name=0, value=0)),
-    float: (np.float64,),
+    int: (SimpleNamespace(name=0, value=0),),
     str: (SimpleNamespace(type=0, is_floating_point=0, is_complex=0, itemsize=0, decode=0, name=0, value=0),),
 }
 
@@ -94,8 +94,9 @@ def refuse_unknown(value: Any) -> None:
 def unary(sign: type[ast.AST], operand: Any) -> Any:
     if isinstance(operand, Instance) and sign is not ast.Not:
         return operand.special(f"__{OPERATORS[sign].__name__}__")
-    if isinstance(operand, bool) and sign is ast.Invert:
-        raise CannotFollow("~ of a truth value is not followed, as NumPy's differ from Python's.")
+    if is_numpy(operand) and sign is not ast.Not:
+        number = as_python(operand)
+        return as_numpy(not number if type(number) is bool and sign is ast.Invert else OPERATORS[sign](number))
     return operand if isinstance(operand, Unknown) else OPERATORS[sign](operand)
 
 
@@ -108,10 +109,19 @@ def binary(machine: Machine, sign: type[ast.AST], left: Any, right: Any) -> Any:
         for owner, method, other in ((left, f"__{name}__", right), (right, f"__r{name}__", left)):
             if defines(owner, method) and (result := owner.special(method, other)) is not NotImplemented:
                 return result
+    elif is_numpy(left) or is_numpy(right):
+        return _in_numpy(machine, sign, as_python(left), as_python(right))
     try:
         return _on_data(machine, sign, left, right)
     except HOST_ERRORS as error:
         raise as_python_would(error, left, right) from None
+
+
+def _in_numpy(machine: Machine, sign: type[ast.AST], left: Any, right: Any) -> Any:
+    """Where NumPy gives an infinity or an array, the host's error is not the program's."""
+    if type(left) is bool and type(right) is bool:
+        sign = ast.BitOr if sign is ast.Add else ast.BitAnd if sign is ast.Mult else sign
+    return as_numpy(_on_data(machine, sign, left, right))
 
 
 def in_place(machine: Machine, sign: type[ast.AST], left: Any, right: Any) -> Any:
@@ -166,9 +176,10 @@ def compare(machine: Machine, sign: type[ast.AST], left: Any, right: Any) -> Any
     if type(left) is partial and type(right) is partial and sign in (ast.Eq, ast.NotEq):
         left, right = (left.func, left.args), (right.func, right.args)  # A method is bound anew each time.
     try:
-        return OPERATORS[sign](left, right)
+        answer = OPERATORS[sign](left, right)
     except HOST_ERRORS as error:
         raise as_python_would(error, left, right) from None
+    return as_numpy(answer) if is_numpy(left) or is_numpy(right) else answer
 
 
 def _identical(machine: Machine, left: Any, right: Any) -> Any:
@@ -179,7 +190,14 @@ def _identical(machine: Machine, left: Any, right: Any) -> Any:
             machine.environment.takes_as_given(one)
         elif isinstance(one, Unknown) and (isinstance(other, bool) or not _OF_LIBRARY.fullmatch(one.path)):
             return one
-    return left is right
+    kind = tuple if isinstance(left, tuple) else type(value_of(left))
+    if left is right or kind not in (int, float, str, tuple) or not isinstance(value_of(right), kind):
+        return left is right
+    if isinstance(right, bool) or is_numpy(left) != is_numpy(right) or not compare(machine, ast.Eq, left, right):
+        return False
+    # Python keeps one object for each small number. Other equal values may be one object or two.
+    is_kept = kind is int and not is_numpy(left) and -5 <= left <= 256
+    return is_kept or Unknown(machine, "whether two equal values are one object")
 
 
 def _contains(machine: Machine, container: Any, item: Any) -> bool:
@@ -198,8 +216,7 @@ def attribute_of(machine: Machine, value: Any, name: str) -> Any:
     """An attribute of anything. Of plain data, only the listed methods exist."""
     if isinstance(value, Object):
         return value.attribute(name)
-    if name in ("astype", "item") and isinstance(value, int | float | SymInt):
-        # NumPy's functions give plain numbers here.
+    if is_numpy(value) and name not in ("is_integer", "bit_length") and hasattr(np.int64, name):
         return machine.environment.resolve("numpy.array")(value).attribute(name)
     budget = machine.budget
     if isinstance(value, range | slice) and name in ("start", "stop", "step"):
@@ -230,10 +247,10 @@ def attribute_of(machine: Machine, value: Any, name: str) -> Any:
         return methods.get(name, len(value))
     if isinstance(value, str) and name in ("zfill", "ljust", "rjust", "center"):
         return partial(_padded, budget, getattr(value, name))
-    kind = tuple if isinstance(value, tuple) else type(value)
+    kind = tuple if isinstance(value, tuple) else type(as_python(value_of(value)))
     if name not in _METHODS.get(kind, "").split():
         if (
-            not is_plain(value)
+            not is_plain(value_of(value))
             or isinstance(value, NamedItems)
             or any(hasattr(each, name) for each in (kind, *_STANDS_FOR.get(kind, ())))
         ):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from itertools import islice
@@ -23,6 +24,7 @@ from guiapp.formats.code.python.budget import (
     is_plain,
 )
 from guiapp.formats.code.python.data import attribute_of, binary, compare, pairs, refuse_unknown, unary, unknown_in
+from guiapp.formats.code.python.forgetting import forget_arguments
 from guiapp.formats.code.python.scopes import Function, Scope
 from guiapp.formats.code.python.spans import Span, Spans
 from guiapp.formats.code.python.strings import formatted, joined, rely_on_text
@@ -82,7 +84,7 @@ class Expressions:
 
     def deciding(self, value: Any) -> Any:
         """A float that was not written out may come from a size, which then holds only as it is now."""
-        if type(value_of(value)) is float and id(value) not in self._written:
+        if isinstance(value_of(value), float) and id(value) not in self._written:
             self.environment.rounds_float()
         return value
 
@@ -214,6 +216,8 @@ class Expressions:
     def _Constant(self, node: ast.Constant, scope: Scope) -> Any:
         if isinstance(value := node.value, bytes):
             return UnknownText(self.machine, repr(value))
+        if type(value) is str and value.isidentifier():
+            return sys.intern(value)  # As Python's compiler does, for old code that compares with `is`.
         if type(value) is float:
             self._written[id(value)] = value
         return self.budget.number(value)
@@ -222,6 +226,8 @@ class Expressions:
         if node.id in scope.names:
             return scope.names[node.id]
         if holder := scope.holder(node.id):
+            if scope.function and node.id in scope.function.variables and node.id not in scope.elsewhere:
+                raise CannotFollow(f"{node.id} is read before its function has set it.")
             return holder.names[node.id]
         if node.id in self.builtins:
             return self.builtins[node.id]
@@ -294,7 +300,7 @@ class Expressions:
                 break
             right = self.evaluate(operand, scope)
             for value in (left, right):
-                if type(value) is float:
+                if isinstance(value, float):
                     self.deciding(value)
             left, result = right, compare(self.machine, type(sign), left, right)
         return result
@@ -334,7 +340,7 @@ class Expressions:
         callee = node.func
         if type(callee) is ast.Name and callee.id in _OF_SCOPE and not scope.holder(callee.id):
             if callee.id != "super" and not node.args:
-                return scope.top.names if callee.id == "globals" else dict(scope.names)
+                return scope.top.names if callee.id == "globals" else scope.as_locals()
             # A class that was renamed for a post may still have its old name here.
             if callee.id == "super" and (not node.args or isinstance(self.evaluate(node.args[0], scope), Unknown)):
                 return self._super(scope)
@@ -352,7 +358,10 @@ class Expressions:
                     raise Raised("TypeError", f"the argument '{name}' is given twice")
                 kwargs[name] = item
         self.budget.line, self.site = node.lineno, (node, args)
-        return self.call(function, args, kwargs)
+        result = self.call(function, args, kwargs)
+        if type(function) is Unknown and type(result) is Unknown:
+            forget_arguments(self.machine, node, result, scope, True)
+        return result
 
     def _rounds(self, loops: list[ast.comprehension], items: Iterator[Any], scope: Scope) -> Iterator[None]:
         """`items` are those of the first loop."""

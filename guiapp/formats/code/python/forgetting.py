@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
+import sys
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -28,6 +29,8 @@ _LOOKING = re.compile(
     r"|warn\w*|info|debug|error|write\w*|dump|save\w*|plot\w*|show|display|summary|check\w*|assert\w*|valid\w*|verify"
     r"|train\w*|test|eval\w*|fit|predict|compile|register\w*|init\w*|seed|usage)(\b|_)"
 )
+# The libraries whose functions hand back a result in place of changing an argument.
+_COMPUTING = re.compile(r"(numpy|scipy|sklearn|pandas|seaborn|cv2|PIL|einops|timm|tqdm|albumentations)\.")
 
 
 def _members(owner: Any) -> dict[Any, Any] | None:
@@ -79,8 +82,12 @@ def forget_arguments(machine: Machine, call: ast.Call, result: Unknown, scope: S
     looked = _LOOKING.search(path := result.path)
     changes = bool(_CHANGING.search(path)) and not (looked and looked[1])
     # A method of what another call gave changes that object.
-    if path.count("()") != 1 or not (changes or not (is_used or looked)):
+    computes = is_used and (_COMPUTING.match(path) or path.partition(".")[0] in sys.stdlib_module_names)
+    if path.count("()") != 1 or not (changes or not (computes or looked)):
         return
+    owner = _held(call.func.value, scope) if isinstance(call.func, ast.Attribute) else None
+    if isinstance(owner, Instance) and owner.cls.is_foreign and not is_used:
+        machine.environment.warn(f"that {path} leaves {owner} as it was is a guess.")
     for argument in (*call.args, *(keyword.value for keyword in call.keywords)):
         held = _held(argument, scope)
         is_settings = isinstance(held, dict | Instance) and _members(held) is not None

@@ -227,8 +227,6 @@ class Machine(Expressions):
 
     def _Assign(self, node: ast.Assign, scope: Scope) -> None:
         value = self.evaluate(node.value, scope)
-        if type(value) is Unknown and isinstance(node.value, ast.Call):
-            forget_arguments(self, node.value, value, scope, True)
         for target in node.targets:
             self.bind(target, value, scope)
 

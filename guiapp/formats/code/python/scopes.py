@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterator
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
-from guiapp.formats.code.python.budget import Raised
+from guiapp.formats.code.python.budget import CannotFollow, Raised
 from guiapp.formats.code.python.generators import resumable, yields
 from guiapp.formats.code.python.values import MISSING, Class, Method, Stream
 
@@ -14,7 +15,26 @@ if TYPE_CHECKING:
     from guiapp.formats.code.python.machine import Machine
 
 
+_OWN_SCOPES = (ast.FunctionDef, ast.ClassDef)
+
+
+def _assigned(statements: list[Any]) -> Iterator[str]:
+    for statement in statements:
+        if isinstance(statement, ast.Assign | ast.AugAssign | ast.For):
+            targets = [*statement.targets] if isinstance(statement, ast.Assign) else [statement.target]
+            for target in targets:
+                if isinstance(target, ast.Name):
+                    yield target.id
+                targets += getattr(target, "elts", ())
+        if not isinstance(statement, _OWN_SCOPES):
+            for block in ("body", "orelse", "handlers", "finalbody"):
+                yield from _assigned(getattr(statement, block, []))
+
+
 class Scope:
+    _given: tuple[dict[str, Any], set[str]] | None = None
+    """What `locals` gave last, and the names that were in it."""
+
     def __init__(self, parent: Scope | None = None, function: Function | None = None) -> None:
         self.names: dict[str, Any] = {}
         self.parent = parent
@@ -40,6 +60,14 @@ class Scope:
         while scope and name not in scope.names:
             scope = scope.elsewhere.get(name, scope.parent)
         return scope
+
+    def as_locals(self) -> dict[str, Any]:
+        if self.parent is None or self.methods is not None:
+            return self.names
+        if self._given and self._given[0].keys() - self._given[1]:
+            raise CannotFollow("what a function writes into locals() is not followed: versions of Python differ.")
+        self._given = dict(self.names), {*self.names}
+        return self._given[0]
 
     def set(self, name: str, value: Any) -> None:
         self.elsewhere.get(name, self).names[name] = value
@@ -71,6 +99,11 @@ class Function(Method):
     def required(self) -> list[str]:
         """The parameters without a default, less `self`."""
         return [name for name in self.parameters[bool(self.owner) :] if name not in self.defaults]
+
+    @cached_property
+    def variables(self) -> frozenset[str]:
+        """The names that it assigns to."""
+        return frozenset(_assigned(self.node.body) if isinstance(self.node, ast.FunctionDef) else ())
 
     @cached_property
     def is_generator(self) -> bool:

@@ -12,9 +12,9 @@ from copy import copy
 from functools import partial, reduce
 from typing import Any
 
-from guiapp.formats.builder.symbolic import SymInt
+from guiapp.formats.builder.symbolic import SymInt, value_of
 from guiapp.formats.code.python.budget import VIEWS, CannotFollow
-from guiapp.formats.code.python.builtins import Type
+from guiapp.formats.code.python.builtins import Type, is_instance
 from guiapp.formats.code.python.classes import Field, TupleType, dataclass, enumeration, replaced, tuple_class
 from guiapp.formats.code.python.data import OPERATORS, binary, compare
 from guiapp.formats.code.python.decorators import DECORATORS
@@ -86,7 +86,7 @@ def standard_library(machine: Machine) -> dict[str, Any]:
         """An instance is one if it has these methods."""
 
         def holds(value: Any) -> bool:
-            is_tensor = isinstance(value, ArrayLike) and name in ("Iterable", "Sized")
+            is_tensor = isinstance(value, ArrayLike) and name in ("Iterable", "Sized", "Collection")
             return isinstance(value, kinds) or is_tensor or (bool(methods) and all(defines(value, m) for m in methods))
 
         return Type(name, nothing, holds)
@@ -104,6 +104,8 @@ def standard_library(machine: Machine) -> dict[str, Any]:
         abstract("Sequence", list | tuple | range | str),
         abstract("Iterable", (*sized, Stream), "__iter__"),
         abstract("Sized", sized, "__len__"),
+        abstract("Collection", sized, "__len__", "__iter__", "__contains__"),
+        Type("Hashable", nothing, _is_hashable),
         Type("Callable", nothing, builtins["callable"]),
     ]
     exact = "sqrt log log2 log10 log1p exp sin cos tan tanh pow gcd isqrt isnan isinf fabs pi e inf"
@@ -125,6 +127,7 @@ def standard_library(machine: Machine) -> dict[str, Any]:
         "collections.namedtuple": tuple_type,
         "typing.NamedTuple": Class(machine, "NamedTuple", [], {REMAKE: tuple_class}),
         "enum.Enum": Class(machine, "Enum", [], {REMAKE: enumeration}),
+        **dict.fromkeys(("enum.EnumMeta", "enum.EnumType"), Type("EnumType", nothing, _is_enumeration)),
         "enum.Flag": Class(machine, "Flag", [], {REMAKE: partial(_refuse_class, "the flags of")}),
         "copy.copy": _shallow_copy,
         "types.MethodType": partial,
@@ -136,7 +139,8 @@ def standard_library(machine: Machine) -> dict[str, Any]:
             _VERSIONS.split(), lambda text: tuple(map(int, re.findall(r"\d{1,9}", text.partition("+")[0])))
         ),
         "inspect.isfunction": lambda value: value if isinstance(value, Unknown) else isinstance(value, Function),
-        "numbers.Integral": Type("Integral", nothing, builtins["int"].holds),
+        "inspect.isclass": lambda value: is_instance(value, builtins["type"]),
+        "numbers.Integral": Type("Integral", nothing, lambda value: isinstance(value_of(value), int)),
         **dict.fromkeys(("numbers.Number", "numbers.Real"), abstract("Number", int | float | SymInt)),
         **{f"{module}.Mapping": builtins["dict"] for module in ("collections.abc", "typing")},
         **dict.fromkeys(("abc.ABC", "typing.Generic", "typing.Protocol"), Class(machine, "ABC", [], {})),
@@ -150,6 +154,16 @@ def standard_library(machine: Machine) -> dict[str, Any]:
         "typing.TYPE_CHECKING": False,
         "tqdm.tqdm": first,
     }
+
+
+def _is_enumeration(value: Any) -> bool:
+    return isinstance(value, Class) and BY_NAME in value.members
+
+
+def _is_hashable(value: Any) -> bool:
+    if isinstance(value, Instance):
+        return defines(value, "__hash__") or not defines(value, "__eq__")
+    return not (isinstance(value, list | dict | set) or getattr(value, "is_array", False))
 
 
 def _refuse_class(what: str, cls: Class) -> None:
@@ -205,6 +219,13 @@ def _wrapping(wrapped: Any, wrapper: Any) -> Any:
 
 
 def _signature(machine: Machine, function: Any) -> Any:
+    if isinstance(function, Class) and function.parameters is not None:
+        names = {name: Unknown(machine, f"inspect.signature().{name}") for name in function.parameters}
+        return record(machine, "signature", {"parameters": names})
+    if isinstance(function, Class) and isinstance(start := function.find("__init__"), Function):
+        signature = _signature(machine, start)
+        signature.attributes["parameters"].pop(next(iter(start.positional), ""), None)
+        return signature
     if not isinstance(function, Function):
         return Unknown(machine, "inspect.signature()")
     while isinstance(inner := function.extras.get("__wrapped__"), Function):

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from guiapp.formats.builder.symbolic import SymInt, value_of
 from guiapp.formats.code.python.budget import CONTAINERS, Budget, CannotFollow, is_plain, parts_of
+from guiapp.formats.code.python.numbers import as_python, is_numpy
 from guiapp.formats.code.python.values import Class, Instance, NamedItems, Unknown, UnknownText, View, defines
 
 if TYPE_CHECKING:
@@ -34,14 +35,14 @@ def formatted(machine: Machine, value: Any, specification: Any = "", conversion:
             if defines(value, name):
                 return formatted(machine, value.special(name), specification)
     elif isinstance(value, Class):
-        return f"<class '{value}'>"
+        return UnknownText(machine, f"<class '{value}'>")  # Python's has the name of its module too.
     elif isinstance(getattr(value, "path", None), PurePath) and conversion != "r":
         value = str(value)
-    if not _prints_as_in_python(value):
+    if not _prints_as_in_python(value) or (is_numpy(value) and conversion == "r"):
         return UnknownText(machine, str(value))
-    if type(value) is float:
+    if isinstance(value, float):
         machine.deciding(value)
-    text = format(Formatter().convert_field(value_of(value), conversion), specification)
+    text = format(Formatter().convert_field(as_python(value_of(value)), conversion), specification)
     _spell(machine.budget, text, value)
     return text
 

@@ -153,6 +153,15 @@ def defines(member: Any, name: str) -> bool:
     return isinstance(member, Instance) and member.cls.find(name) is not MISSING
 
 
+def _is_written(member: Any) -> bool:
+    """Whether it is a function of the program."""
+    return hasattr(member, "node")
+
+
+def _is_property(member: Any) -> bool:
+    return type(member) is Decorated and member.kind == "property" and _is_written(member.function)
+
+
 def bound(member: Any, instance: Instance | None, owner: Class) -> Any:
     if isinstance(member, Method):
         return member if instance is None else partial(member, instance)
@@ -185,10 +194,13 @@ class Class(Object):
         self.is_foreign: bool = any(base.is_foreign for base in bases)
         """Whether it may have members that are not known, as it derives from a class that is not in the text."""
         self.has_descriptors: bool = any(base.has_descriptors for base in bases) or any(
-            defines(member, "__set__") for member in members.values()
+            _is_property(member) or defines(member, "__set__") for member in members.values()
         )
         self.is_hosted = False
         """Whether it stands in for a library's class."""
+        self.doc: str | None = None
+        self.parameters: dict[str, Any] | None = None
+        """Those of a stand-in's constructor, if they are all known."""
         self.annotations: dict[str, str] = {}
         """Of its own body, as text."""
         self.fields: dict[str, Any] = {name: v for cls in self.order[:0:-1] for name, v in cls.fields.items()}
@@ -207,6 +219,8 @@ class Class(Object):
     def attribute(self, name: str) -> Any:
         if name in ("__name__", "__qualname__"):
             return self.members.get(name, self.name)
+        if name == "__doc__" and not self.is_hosted:
+            return self.members.get(name, self.doc)
         member = self.find(name)
         if member is MISSING:
             return self.from_object(name)
@@ -226,7 +240,7 @@ class Class(Object):
 
     def assign(self, name: str, value: Any) -> None:
         self.members[name] = value
-        self.has_descriptors |= defines(value, "__set__")
+        self.has_descriptors |= _is_property(value) or defines(value, "__set__")
         self.settle()
 
     def settle(self) -> None:
@@ -272,7 +286,16 @@ class Instance(Object):
     def __repr__(self) -> str:
         return self.cls.name
 
-    def attribute(self, name: str) -> Any:
+    def attribute(self, name: str, falls_back: bool = True) -> Any:
+        if self.cls.has_descriptors and _is_property(member := self.cls.find(name)):
+            fallback = self.cls.find("__getattr__")
+            if not (name in self.attributes or _is_written(fallback)):
+                return member.function(self)
+            if (value := self.cls.machine.unless("AttributeError", partial(member.function, self))) is not MISSING:
+                return value
+            if name in self.attributes:
+                raise CannotFollow(f"{name} is both a property and an attribute of {self}, which is not followed.")
+            return fallback(self, name)
         if name in self.attributes:
             if self.cls.has_descriptors and defines(member := self.cls.find(name), "__set__"):
                 return bound(member, self, self.cls) if defines(member, "__get__") else self.attributes[name]
@@ -284,7 +307,10 @@ class Instance(Object):
             return value
         if name in ("__class__", "__dict__"):
             return self.cls if name == "__class__" else self.attributes
-        if name not in _OF_OBJECT and (fallback := self.cls.find("__getattr__")) is not MISSING:
+        if name == "__doc__":
+            return self.cls.attribute(name)
+        fallback = MISSING if name in _OF_OBJECT else self.cls.find("__getattr__")
+        if fallback is not MISSING and (falls_back or not _is_written(fallback)):
             return fallback(self, name)
         return partial(self.cls.from_object(name), self)
 
@@ -399,7 +425,7 @@ _OF_OBJECT: dict[str, Callable[..., Any]] = {
     "__init__": nothing,
     "__init_subclass__": nothing,
     "__setattr__": Instance.store,
-    "__getattribute__": Instance.attribute,
+    "__getattribute__": lambda instance, name: instance.attribute(name, falls_back=False),
     "__delattr__": lambda instance, name: instance.attributes.pop(name),
 }
 

@@ -78,6 +78,8 @@ class Leaves:
             if name == "Embedding":
                 members["from_pretrained"] = Decorated("classmethod", _from_pretrained)
             self._classes[name] = host_class(self.torch.machine, name, [self.torch.base], **members)
+            if not (kind.signature.endswith("...") or name in FAMILIES["RNNBase"]):
+                self._classes[name].parameters = kind.defaults
         return self._classes[name]
 
     def _initialise(self, name: str, kind: LayerClass, layer: Instance, /, *args: Any, **kwargs: Any) -> None:

@@ -11,7 +11,7 @@ from guiapp.formats.builder.aliases import starts_dense
 from guiapp.formats.builder.symbolic import value_of
 from guiapp.formats.builder.tracer import Tracer
 from guiapp.formats.builder.values import Constant, Node, as_value
-from guiapp.formats.code.arrays import unless_unknown
+from guiapp.formats.code.arrays import Array, unless_unknown
 from guiapp.formats.code.python.builtins import Type
 from guiapp.formats.code.python.values import Unknown
 from guiapp.formats.code.pytorch.module import is_parameter
@@ -65,6 +65,12 @@ def makers(boundary: Boundary) -> dict[str, Any]:
         is_example = result.rank > 1 and all(result.dims) and not is_written
         return boundary.input(result.dims, dtype=result.value.dtype) if is_example else result
 
+    def sharing(make: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        tensor = make(*args, **kwargs)
+        if args and isinstance(args[0], Array) and args[0].numbers is not None:
+            boundary.shared.append((args[0].numbers, tensor, tensor.value))
+        return tensor
+
     def parameter(data: Any = None, requires_grad: Any = True) -> Any:
         if isinstance(data, Unknown):
             return Unknown(boundary.machine, f"{data.path.removesuffix('()')}()")
@@ -81,7 +87,8 @@ def makers(boundary: Boundary) -> dict[str, Any]:
     return {
         **{name: partial(example, plain(name, function)) for name, function in sized.items()},
         **{name: Type(name, partial(example, make), lambda v: isinstance(v, Proxy)) for name, make in legacy.items()},
-        **{name: plain(name, _written) for name in ("tensor", "as_tensor", "from_numpy")},
+        "tensor": plain("tensor", _written),
+        **{name: partial(sharing, plain(name, _written)) for name in ("as_tensor", "from_numpy")},
         "arange": plain("arange", _arange),
         "linspace": plain("linspace", constants.spaced),
         "eye": plain("eye", lambda graph, n, m=None: _blank(graph, [n, n if m is None else m])),

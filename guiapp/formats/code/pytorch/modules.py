@@ -15,7 +15,7 @@ from guiapp.formats.builder.tracer import Tracer
 from guiapp.formats.builder.values import weights_in
 from guiapp.formats.code.framework import ExampleCall, Framework
 from guiapp.formats.code.python.budget import CannotFollow
-from guiapp.formats.code.python.builtins import Type
+from guiapp.formats.code.python.builtins import Type, is_instance
 from guiapp.formats.code.python.machine import Machine
 from guiapp.formats.code.python.values import MISSING, Class, Instance, Unknown, first, nothing
 from guiapp.formats.code.pytorch import module
@@ -42,7 +42,7 @@ _NOT_AS_IN_FUNCTIONAL = {
     for name in ("fft", "adaptive_max_pool1d", "binary_cross_entropy_with_logits", "embedding", "instance_norm")
 }
 _SWITCHES = (
-    "is_available is_scripting is_tracing is_in_onnx_export is_compiling is_exporting is_autocast_enabled "
+    "is_available is_scripting is_tracing _is_tracing is_in_onnx_export is_compiling is_exporting is_autocast_enabled "
     "has_torch_function has_torch_function_unary has_torch_function_variadic"
 )
 
@@ -163,8 +163,7 @@ class TorchStandIn(Framework):
         if name in COMPANIONS:
             return self.leaf_class(name, COMPANIONS[name])
         if package == "einops" or name == "rearrange":
-            known = name in ("rearrange", "reduce", "repeat")
-            return self.boundary.function(name, einops.rearrange) if known else MISSING
+            return self.boundary.function(name, einops.FUNCTIONS[name]) if name in einops.FUNCTIONS else MISSING
         if name in ("resize", "center_crop"):
             return self.boundary.function(name, getattr(spatial, name))
         others = {
@@ -196,8 +195,9 @@ class TorchStandIn(Framework):
             **{f.__name__: f for f in (module.spectral_norm, module.remove_spectral_norm)},
             "_ntuple": lambda count, name="": partial(repeated, count),
             "skip_init": lambda cls, *args, **kwargs: cls(*args, **kwargs),
-            "Size": Type("Size", lambda sizes=(): Sizes(self.machine.items(sizes)), lambda v: isinstance(v, tuple)),
+            "Size": Type("Size", lambda sizes=(): Sizes(self.machine.items(sizes)), lambda v: isinstance(v, Sizes)),
             "device": lambda *_: "cpu",
+            "isinstance": _is_scripted_instance,
             "device_count": lambda: 0,
             "annotate": lambda kind, value: value,
             "checkpoint": _checkpoint,
@@ -229,6 +229,13 @@ def _initialised(tensor: Any = None, *_: Any, **__: Any) -> Any:
     return (
         tensor.attribute("normal_")() if isinstance(tensor, Proxy) and (tensor.live or tensor.has_numbers) else tensor
     )
+
+
+def _is_scripted_instance(value: Any, kind: Any) -> Any:
+    """`torch.jit.isinstance`, which also looks into containers."""
+    if isinstance(value, list | tuple | dict) or getattr(kind, "name", "") != "Tensor":
+        raise CannotFollow("torch.jit.isinstance is followed only for a tensor.")
+    return is_instance(value, kind)
 
 
 def _checkpoint(

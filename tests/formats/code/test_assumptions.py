@@ -1,0 +1,177 @@
+"""What a reader might take for granted. Each program sets `n`, to Python's own value or to one that is not known."""
+
+import pytest
+
+import guiapp
+from guiapp.formats.code import read_source
+from tests.formats.code.test_python_rules import assert_as_python, padding, read, warnings
+
+NUMPY = "import numbers, numpy as np\n"
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        "isinstance(np.prod([2, 3]), int)",
+        "isinstance(np.prod([2, 3]) // 2 + 1, int)",
+        "isinstance(-abs(max(1, np.int64(3))), int)",
+        "isinstance(int(np.prod([2, 3])), int)",
+        "isinstance(np.array([2, 3]).tolist()[0], int)",
+        "isinstance(np.prod([2, 3]), numbers.Integral)",
+        "isinstance(np.sqrt(4), float)",
+        "(np.sqrt(4) > 1) is True",
+        "isinstance(np.any([1]), bool)",
+        "np.any([1]) + np.all([1]) == 2",
+        "~np.any([1])",
+        "f'{np.any([1])}' == 'True'",
+        "hasattr(3, 'ndim')",
+        "hasattr(np.prod([3]), 'ndim')",
+        "np.atleast_1d(3)[0] == 3",
+    ],
+)
+def test_numpys_numbers_are_not_pythons(question):
+    assert_as_python(f"{NUMPY}n = 1 if {question} else 2")
+
+
+@pytest.mark.parametrize(
+    ("question", "answer"),
+    [
+        ("isinstance(np.prod(x.shape[1:]), int)", False),
+        ("isinstance(x.shape[2] * 2, int)", True),
+        ("hasattr(x.shape[2], 'ndim')", False),
+        ("x.shape[2] is 8", True),
+        ("x.shape[2] is x.shape[1]", False),
+        ("isinstance((1, 2), torch.Size)", False),
+        ("isinstance(x.shape[1:] + (1,), torch.Size)", True),
+        ("torch.jit.isinstance(x, torch.Tensor)", True),
+        ("torch._C._is_tracing()", False),
+        ("'affine' in inspect.signature(nn.BatchNorm1d).parameters", True),
+        ("'num_features' in inspect.signature(nn.GroupNorm).parameters", False),
+        ("importlib.import_module('torch.nn').ReLU is __import__('torch').nn.ReLU", True),
+    ],
+)
+def test_questions_about_sizes_and_layers(question, answer):
+    network = read(f"{NUMPY}import importlib, inspect\nn = 1 if {question} else 2")
+    assert (padding(network), warnings(network)) == (1 if answer else 2, [])
+
+
+def test_a_size_that_is_compared_with_is_follows_the_input():
+    assert padding(read("n = 1 if x.shape[2] is 8 else 2"), 9) == 2
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "class A:\n    @property\n    def n(self): return self.m\n    def __getattr__(self, name):\n"
+        "        if name == 'm': raise AttributeError(name)\n        return 3\nn = A().n",
+        "class A:\n    @property\n    def n(self): return 2 * self.__dict__['n']\n"
+        "a = A()\na.__dict__['n'] = 2\nn = a.n",
+        "class A:\n    def __getattr__(self, name): return super().__getattribute__(name)\nn = getattr(A(), 'n', 5)",
+        "class A:\n    'abc'\nclass B(A): pass\nn = len(A().__doc__) + (B.__doc__ is None)",
+        "class A:\n    def __new__(cls, *args):\n        made = super().__new__(cls)\n        return made\n"
+        "    def __init__(self, n): self.n = n\nn = A(3).n",
+        "import enum\nclass Mode(str, enum.Enum):\n    A = 'ab '\n"
+        "n = len(Mode.A.strip()) + isinstance(Mode, enum.EnumMeta) + isinstance(int, enum.EnumMeta)",
+        "from collections.abc import Collection, Hashable\n"
+        "n = sum(isinstance(v, k) for v in (1, [], (), 'a') for k in (Collection, Hashable, bytes))",
+        "import inspect\nclass A:\n    def __init__(self, a, b=1): pass\n"
+        "n = len(inspect.signature(A).parameters) + inspect.isclass(A) + inspect.isclass(3)",
+        "mode, other = 'same', 'same'\nn = 1 if mode is other else 2",
+    ],
+)
+def test_rules_of_python(text):
+    assert_as_python(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "from elsewhere import widen\nsizes = [1]\ndone = widen(sizes)\nn = sizes[0]",
+        "from elsewhere import widen\nsizes = [1]\ndone = [widen(sizes)]\nn = sizes[0]",
+        "a, b = (1, 2), tuple([1, 2])\nn = 1 if a is b else 2",
+        "n = 1 if x.shape[2] * 100 is 800 else 2",
+        "locals()['m'] = 3\nn = locals().get('m', 1)",
+        "m = 1\ndef f():\n    k = m\n    m = 2\n    return k\nn = f()",
+        "seen = []\nclass A:\n    def __del__(self): seen.append(1)\nA()\nn = len(seen)",
+        "n = 1 if 'modules' in str(nn.ReLU) else 2",
+        "from elsewhere import NORM\nn = 1 if callable(NORM) else 2",
+        "from elsewhere import Whole\nn = 1 if isinstance(3, Whole) else 2",
+        NUMPY + "a = np.array([1])\nt = torch.from_numpy(a)\na[0] = 2\nn = int(t[0])",
+        NUMPY + "a = np.array([1])\nt = torch.from_numpy(a)\nt[0] = 2\nn = int(a[0])",
+        NUMPY + "n = min(np.int64(3) // 0, 1)",
+        "from elsewhere import Base\nclass Mine:\n    def __init__(self): pass\nclass A(Base, Mine): pass\nA(3)\nn = 1",
+    ],
+)
+def test_what_is_not_known_gives_no_size(text):
+    try:
+        assert padding(read(text)) is None
+    except guiapp.LoadError as error:
+        assert "raises" not in str(error)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "from elsewhere import data\ncfg = dict(n=1)\nloaded = data(cfg)\nn = cfg['n']",
+        "from elsewhere import data\nimport types\ncfg = types.SimpleNamespace(n=1)\nloaded = [data(cfg)]\nn = cfg.n",
+        "from elsewhere import NORM\nn = 1 if NORM is None else 2",
+        "from elsewhere import Base\nclass A(Base):\n    def __init__(self):\n        self.n = 1\n"
+        "        super().__init__()\nn = A().n",
+        "from elsewhere import Base\nclass A(Base): pass\na = A()\na.n = 1\na.finish()\nn = a.n",
+    ],
+)
+def test_a_setting_that_other_code_may_have_changed_is_a_guess(text):
+    assert "guessed_value" in [problem.code for problem in guiapp.analyse(read(text)).problems]
+
+
+def test_a_library_that_only_computes_leaves_a_list_alone():
+    assert padding(read("import scipy.stats\nsizes = [1]\nmean = scipy.stats.gmean(sizes)\nn = sizes[0]")) == 1
+
+
+def test_locals_of_the_top_level_are_its_variables():
+    network = read_source("width = 2\nlocals()['width'] = 5\nnet = nn.Linear(3, width)", input_shape=(1, 3))
+    assert guiapp.analyse(network).totals.params == 3 * 5 + 5
+
+
+def test_a_failure_after_a_shape_that_is_not_known_is_not_the_codes():
+    network = read("from elsewhere import spectrum\na, b, c, d = spectrum(x).shape\nn = 1")
+    assert any("left out" in each for each in warnings(network))
+    assert not any("raises" in each for each in warnings(network))
+
+
+@pytest.mark.parametrize(("model", "errors"), [("Net(3)", 0), ("Net(5)", 1)])
+def test_an_assertion_is_about_the_model_that_it_makes(model, errors):
+    text = """
+class Net(nn.Module):
+    def __init__(self, n):
+        super().__init__()
+        self.fc = nn.Linear(4, n)
+    def forward(self, x): return self.fc(x)
+if __name__ == "__main__":
+    mine = Net(5)
+    assert mine(torch.zeros(1, 4)).shape == (1, 6)
+"""
+    assert len(guiapp.analyse(read_source(text, model, (1, 4))).errors) == errors
+
+
+@pytest.mark.parametrize(
+    ("result", "shape"),
+    [
+        ("packed", (2, 19, 5)),
+        ("unpack(packed, kept, 'b * d')[0]", (2, 3, 5, 5)),
+        ("unpack(packed, kept, 'b * d')[1]", (2, 5)),
+        ("unpack(packed, [(4,), (-1, 3)], 'b * d')[1]", (2, 5, 3, 5)),
+        ("unpack(packed, [(4,), (2, 3)], 'b * d')[1]", None),
+        ("einsum(x, x, 'batch c h w, batch c h2 w -> batch h h2')", (2, 5, 5)),
+    ],
+)
+def test_einops(result, shape):
+    text = f"""
+from einops import einsum, pack, unpack
+class Net(nn.Module):
+    def forward(self, x):
+        packed, kept = pack([x, x[:, 0, 0], x[:, :, 0]], "b * d")
+        return {result}
+"""
+    analysis = guiapp.analyse(read_source(text, input_shape=(1, 3, 4, 5)), input_shape=(2, 3, 5, 5))
+    assert analysis[analysis.outputs[0]].shape == shape
