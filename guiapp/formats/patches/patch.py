@@ -61,13 +61,16 @@ class Patch:
         return "".join(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines)
 
     def shown(self, context: int) -> list[str]:
-        """For people: under each place, the lines of the diff, whatever the file's encoding and line ends."""
+        """For people: each hunk under the number of its first changed line, whatever the encoding and line ends."""
         lines = []
         for name, _, *texts in self.changes:
             old, new = (re.split(r"\r\n?|\n", legible(text).rstrip("\r\n")) for text in texts)
-            for line in list(difflib.unified_diff(old, new, n=context, lineterm=""))[2:]:
-                place = re.match(r"@@ \S+ \+(\d+)", line)
-                lines.append(f"{name}, line {place[1]}" if place else line)
+            for hunk in difflib.SequenceMatcher(None, old, new).get_grouped_opcodes(context):
+                first = next(start for kind, start, *_ in hunk if kind != "equal")
+                lines.append(f"{name}, line {first + 1}")
+                for kind, start, end, new_start, new_end in hunk:
+                    lines += [f"{' ' if kind == 'equal' else '-'}{line}" for line in old[start:end]]
+                    lines += [f"+{line}" for line in new[new_start:new_end] if kind != "equal"]
         return lines
 
     def reversed(self) -> "Patch":

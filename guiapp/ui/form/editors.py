@@ -1,6 +1,6 @@
 """One editor for each kind of setting. No editor knows a layer type."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain, repeat
 from typing import Any, NamedTuple
 
@@ -44,6 +44,10 @@ class Shown(NamedTuple):
     others: tuple[LayerResult, ...] = ()
     """The other selected layers, which an edit changes too."""
 
+    @property
+    def selected(self) -> tuple[LayerResult, ...]:
+        return (*self.others, self.result)
+
     def earlier(self) -> list[str]:
         network = self.analysis.network
         return [layer.name for layer in network.layers[: network.positions[self.result.name]]]
@@ -58,6 +62,10 @@ class Shown(NamedTuple):
         return own if own and all(written(network, other.name).get(setting) == own for other in self.others) else None
 
 
+class PerLayer(dict[str, Any]):
+    """A value for each selected layer by its name, from an edit that leaves each a part of its own."""
+
+
 def with_shape(name: str, result: LayerResult) -> str:
     """A layer in a menu of inputs."""
     return f"{name}  ·  {show_shape(result.shape[1:] or result.shape)}" if result.shape else name
@@ -65,6 +73,16 @@ def with_shape(name: str, result: LayerResult) -> str:
 
 def _entries(value: Any) -> list[Any]:
     return list(value) if isinstance(value, tuple) else [value]
+
+
+def _on_axes(values: Sequence[Any], rank: int) -> list[Any]:
+    return [values[min(axis, len(values) - 1)] for axis in range(rank)]
+
+
+def _blank(box: NumberBox) -> None:
+    """Stepping starts from the current layer's value."""
+    box.start = value if isinstance(value := box.value(), int | float) else box.start
+    box.show_value(None, MIXED)
 
 
 def _pairs(padding: Any) -> list[Sequence[Any]]:
@@ -82,6 +100,7 @@ class Editor(QWidget):
         self.spec = spec
         self.rows: list[tuple[QLabel, QWidget]] = []
         """Further rows of the form that belong to this editor."""
+        self.shown: Shown | None = None
 
     def show_value(self, value: Any, shown: Shown) -> None:
         raise NotImplementedError
@@ -99,11 +118,18 @@ class Editor(QWidget):
         return getattr(result.layer, self.spec.name)
 
     def show_mixed(self, shown: Shown) -> None:
-        """Blank what `show_value` has filled in. Stepping starts from the current layer's value."""
-        for part in (self, *(widget for _, widget in self.rows)):
-            for box in part.findChildren(NumberBox):
-                box.start = value if isinstance(value := box.value(), int | float) else box.start
-                box.show_value(None, MIXED)
+        """Blank what `show_value` has filled in, where the layers differ."""
+        raise NotImplementedError
+
+    def emit_for_each(self, alone: Any, own: Callable[[LayerResult, Any], Any]) -> None:
+        """Emit `alone` for one layer, and for several what `own` makes of each and of its setting as it is written."""
+        if not (self.shown and self.shown.others):
+            self.edited.emit(alone)
+            return
+        network, name, values = self.shown.analysis.network, self.spec.name, PerLayer()
+        for result in self.shown.selected:
+            values[result.name] = own(result, written(network, result.name).get(name, getattr(result.layer, name)))
+        self.edited.emit(values)
 
     def holding(self, control: QWidget) -> None:
         describe(control, self.spec.label, self.spec.help)
@@ -136,6 +162,9 @@ class NumberEditor(Editor):
         self.box.start = None
         self.box.show_value(value, self.placeholder, self.actual(shown))
 
+    def show_mixed(self, shown: Shown) -> None:
+        _blank(self.box)
+
 
 class AxisBoxes(QWidget):
     """A box for each spatial axis, and a link that keeps them equal."""
@@ -148,15 +177,32 @@ class AxisBoxes(QWidget):
         for box, axis in zip(self.boxes, axis_names(rank), strict=True):
             describe(box, f"{name}, {axis}", help)
             box.edited.connect(self._follow)
+        self._edited: Sequence[NumberBox] = ()
+        """The boxes that the latest edit has set."""
         self.link = icon_button("linked", f"Link {name.lower()} across axes", "Keep the same value on every axis.")
         self.link.setCheckable(True)
         self.link.setChecked(True)
         self.link.toggled.connect(self._show_link)
         self.link.clicked.connect(self._relink)
-        self.setLayout(row(*self.boxes, *([self.link] if rank > 1 else []), spacing=4))
+        self.setLayout(row(*self.boxes, self.link, spacing=4))
+        self.link.setVisible(rank > 1)
 
     def values(self) -> list[Any]:
         return [box.value() for box in self.boxes]
+
+    def over(self, own: Sequence[Any]) -> list[Any]:
+        """A layer's own values, but for the axes that were just edited."""
+        pairs = zip(self.boxes, _on_axes(own, len(self.boxes)), strict=True)
+        return [box.value() if box in self._edited or value is None else value for box, value in pairs]
+
+    def show_mixed(self, layers: Sequence[Sequence[Any]]) -> None:
+        """Blank the axes on which these layers' values differ."""
+        distinct = {tuple(_on_axes(values, len(self.boxes))) for values in layers}
+        for box, values in zip(self.boxes, zip(*distinct, strict=True), strict=True):
+            if len(set(values)) > 1:
+                _blank(box)
+        if any(len(set(values)) > 1 for values in distinct):
+            self.link.setChecked(False)
 
     def show_values(
         self, values: list[Any], is_new: bool, placeholder: str = "", results: Sequence[Any] = (None,)
@@ -179,9 +225,11 @@ class AxisBoxes(QWidget):
     def _follow(self) -> None:
         source = self.sender()
         if isinstance(source, NumberBox):
+            self._edited = self.boxes if self.link.isChecked() else (source,)
             for box in self.boxes:
                 # An unset value has no single axes, so the first entry fills all of them.
-                if box is not source and (self.link.isChecked() or box.value() is None):
+                is_unset = box.value() is None and box.lineEdit().placeholderText() != MIXED
+                if box is not source and (self.link.isChecked() or is_unset):
                     box.show_value(source.value() if self.link.isChecked() or box.start is None else box.start)
         self._make_room()
         self.edited.emit()
@@ -191,7 +239,8 @@ class AxisBoxes(QWidget):
         self._make_room()
 
     def _relink(self, linked: bool) -> None:
-        if linked and len(set(self.values())) > 1:
+        if linked and len(set(self.values())) > 1 and self.values()[0] is not None:
+            self._edited = self.boxes
             self.show_values(self.values()[:1], is_new=False)
             self.edited.emit()
 
@@ -204,8 +253,13 @@ class PerAxisEditor(Editor):
         self.setLayout(row(self.axes))
 
     def _emit(self) -> None:
-        values = self.axes.values()
-        self.edited.emit(values[0] if len(set(values)) == 1 else values)
+        def joined(values: list[Any]) -> Any:
+            return values[0] if len(set(values)) == 1 else values
+
+        self.emit_for_each(joined(self.axes.values()), lambda *layer: joined(self.axes.over(self._values(*layer))))
+
+    def _values(self, result: LayerResult, value: Any) -> Sequence[Any]:
+        return (value is None and result.in_effect(self.spec.name)) or _entries(value)
 
     def show_value(self, value: Any, shown: Shown) -> None:
         self.axes.show_values(_entries(value), shown.is_new, self.placeholder, _entries(self.actual(shown)))
@@ -216,13 +270,11 @@ class PerAxisEditor(Editor):
                 box.lineEdit().setPlaceholderText(str(start))
 
     def compared(self, result: LayerResult) -> object:
-        value = getattr(result.layer, self.spec.name)
-        values = tuple(result.in_effect(self.spec.name)) if value is None else value
-        return values[0] if isinstance(values, tuple) and len(set(values)) == 1 else values
+        values = self._values(result, getattr(result.layer, self.spec.name))
+        return values[0] if len(set(values)) == 1 else tuple(values)
 
     def show_mixed(self, shown: Shown) -> None:
-        super().show_mixed(shown)
-        self.axes.link.setChecked(True)
+        self.axes.show_mixed([self._values(each, getattr(each.layer, self.spec.name)) for each in shown.selected])
 
 
 class PaddingEditor(Editor):
@@ -243,7 +295,6 @@ class PaddingEditor(Editor):
             AxisBoxes(name, f"Cells of padding on this axis. {spec.help}", kinds.Count(0), rank)
             for name in (spec.label, f"{spec.label} after")
         )
-        self._is_mixed = False
         self.rows = [(label(role="muted"), self.before), (label("   after", "muted"), self.after)]
         self.before.edited.connect(self._emit_amounts)
         self.after.edited.connect(self._emit_amounts)
@@ -256,7 +307,7 @@ class PaddingEditor(Editor):
 
     def _switch(self, uneven: bool) -> None:
         self._show_ends()
-        if not uneven and self.before.values() != self.after.values():
+        if not uneven and self.shown and self._is_uneven(self.shown):
             self._emit_amounts()
 
     def _show_ends(self) -> None:
@@ -266,27 +317,39 @@ class PaddingEditor(Editor):
             widget.setHidden(self.isHidden() or not uneven)
 
     def _emit_amounts(self) -> None:
-        for typed, other in ((self.before, self.after), (self.after, self.before)):
-            if typed is self.sender() and self._is_mixed and None not in typed.values():
-                # The layers have no common other end to keep, so they are padded evenly.
-                other.show_values(typed.values(), is_new=False)
-        ends = (
-            [value if value is not None or boxes is self.sender() else 0 for value in boxes.values()]
-            for boxes in (self.before, self.after if self.uneven.isChecked() else self.before)
-        )
-        entries = [before if before == after else (before, after) for before, after in zip(*ends, strict=True)]
-        self.edited.emit(entries[0] if len(set(entries)) == 1 and isinstance(entries[0], int | str) else entries)
+        typed = self.sender()
+
+        def joined(*amounts: Sequence[Any]) -> Any:
+            ends = [
+                [value if value is not None or boxes is typed else 0 for value in values]
+                for boxes, values in zip((self.before, self.after), amounts, strict=True)
+            ]
+            pairs = zip(ends[0], ends[1] if self.uneven.isChecked() else ends[0], strict=True)
+            entries = [before if before == after else (before, after) for before, after in pairs]
+            return entries[0] if len(set(entries)) == 1 and isinstance(entries[0], int | str) else entries
+
+        def own(result: LayerResult, value: Any) -> Any:
+            ends = zip((self.before, self.after), zip(*self._amounts(result, value), strict=True), strict=True)
+            rank = len(self.before.boxes)
+            return joined(*(boxes.over(end) if boxes is typed else _on_axes(end, rank) for boxes, end in ends))
+
+        self.emit_for_each(joined(self.before.values(), self.after.values()), own)
+
+    def _amounts(self, result: LayerResult, value: Any = None) -> list[Sequence[Any]]:
+        """Before and after on each axis, of `value` or else of the layer's own padding."""
+        value = getattr(result.layer, self.spec.name) if value is None else value
+        if value not in PADDING_MODES:
+            return _pairs(value)
+        resolved = result.padding or [(None, None)]
+        return [tuple(n if isinstance(n, int) and n >= 0 else None for n in pair) for pair in resolved]
+
+    def _is_uneven(self, shown: Shown) -> bool:
+        in_layers = any(before != after for each in shown.selected for before, after in self._amounts(each))
+        return in_layers or self.before.values() != self.after.values()
 
     def show_value(self, value: Any, shown: Shown) -> None:
-        self._is_mixed = False
         self.mode.show_value(self._mode_of(shown.result))
-        if value in PADDING_MODES:
-            resolved = shown.result.padding or [(None, None)]
-            pairs = _pairs(
-                tuple(tuple(n if isinstance(n, int) and n >= 0 else None for n in pair) for pair in resolved)
-            )
-        else:
-            pairs = _pairs(value)
+        pairs = self._amounts(shown.result, value)
         results = _pairs(self.actual(shown))
         for end, boxes in enumerate((self.before, self.after)):
             boxes.show_values([pair[end] for pair in pairs], shown.is_new, "auto", [pair[end] for pair in results])
@@ -302,10 +365,12 @@ class PaddingEditor(Editor):
         return self._mode_of(result), result.padding or super().compared(result)
 
     def show_mixed(self, shown: Shown) -> None:
-        super().show_mixed(shown)
-        self._is_mixed = True
-        for boxes in (self.before, self.after):
-            boxes.link.setChecked(True)
+        layers = [self._amounts(each) for each in shown.selected]
+        for end, boxes in enumerate((self.before, self.after)):
+            boxes.show_mixed([[pair[end] for pair in pairs] for pairs in layers])
+        if any(before != after for pairs in layers for before, after in pairs):
+            self.uneven.setChecked(True)
+            self._show_ends()
         if any(self._mode_of(other) != self._mode_of(shown.result) for other in shown.others):
             self.mode.setCurrentIndex(-1)
 
@@ -326,16 +391,30 @@ class PadsEditor(Editor):
                 box.edited.connect(self._emit)
 
     def _emit(self) -> None:
-        def amount(box: NumberBox) -> Any:
-            return box.start if box.value() is None and box is not self.sender() else box.value()
+        typed = self.sender()
 
-        self.edited.emit([[amount(box) for box in pair] for pair in self.pairs])
+        def own(_: LayerResult, pads: Any) -> Any:
+            amounts = [list(pair) for pair in self._on_every_axis(pads)]
+            for pair, ends in zip(self.pairs, amounts, strict=False):
+                ends[:] = [box.value() if box is typed else end for box, end in zip(pair, ends, strict=True)]
+            return amounts
+
+        self.emit_for_each([[box.value() for box in pair] for pair in self.pairs], own)
 
     def show_value(self, value: Any, shown: Shown) -> None:
-        rest = [(0, 0)] * len(self.pairs)
-        for axis in zip(self.pairs, [*value, *rest], [*self.actual(shown), *rest], strict=False):
+        for axis in zip(self.pairs, self._on_every_axis(value), self._on_every_axis(self.actual(shown)), strict=False):
             for box, amount, result in zip(*axis, strict=True):
                 box.show_value(amount, result=result)
+
+    def show_mixed(self, shown: Shown) -> None:
+        layers = [self._on_every_axis(getattr(each.layer, self.spec.name)) for each in shown.selected]
+        for axis, pair in enumerate(self.pairs):
+            for end, box in enumerate(pair):
+                if len({pads[axis][end] for pads in layers}) > 1:
+                    _blank(box)
+
+    def _on_every_axis(self, pads: Sequence[Any]) -> list[Any]:
+        return [*pads, *[(0, 0)] * (len(self.pairs) - len(pads))]
 
 
 class ChoiceEditor(Editor):
@@ -424,15 +503,13 @@ class ExpectEditor(TextEditor):
     def __init__(self, spec: Setting) -> None:
         super().__init__(spec._replace(help=EXPECT_HELP))
         self.box.setPlaceholderText(EXPECT_HINT)
-        self._shown: Shown | None = None
 
     def _emit(self, text: str) -> None:
-        if shown := self._shown:
+        if shown := self.shown:
             is_layer = text.strip() in shown.analysis.network
             self.edited.emit(text.strip() if is_layer else expected_from(text, len(shown.result.shape or ())))
 
     def show_value(self, value: Any, shown: Shown) -> None:
-        self._shown = shown
         self.box.show_text(show_expected(value))
 
     def show_mixed(self, shown: Shown) -> None:
@@ -460,7 +537,6 @@ class InputsEditor(Editor):
         super().__init__(spec)
         self.choosers: list[LayerChooser] = []
         self._names: tuple[str, ...] = ()
-        self._shown: Shown | None = None
         self._most = _INPUTS_AT_FIRST
         self.earlier = link_button(help="Show more of the inputs.")
         self.earlier.clicked.connect(self._show_earlier)
@@ -469,7 +545,9 @@ class InputsEditor(Editor):
         self.fewer = icon_button("minus", "Remove the last input")
         self.more.clicked.connect(self._add)
         self.fewer.clicked.connect(self._remove)
-        self.setLayout(row(self._stack, *([column(self.more, self.fewer, spacing=4)] if variable else []), spacing=4))
+        self.setLayout(row(self._stack, column(self.more, self.fewer, spacing=4), spacing=4))
+        for button in (self.more, self.fewer):
+            button.setVisible(variable)
         self._grow(2 if variable else 1)
 
     def _grow(self, count: int) -> None:
@@ -487,12 +565,12 @@ class InputsEditor(Editor):
         self.edited.emit([*self._names[: -self._most], *chosen])
 
     def _show_earlier(self) -> None:
-        if self._shown:
+        if self.shown:
             self._most += _FURTHER_INPUTS
-            self.show_value(self._names, self._shown._replace(is_new=False))
+            self.show_value(self._names, self.shown._replace(is_new=False))
 
     def _add(self) -> None:
-        if self._shown and (name := further_input(self._shown.analysis, self._shown.result.name)):
+        if self.shown and (name := further_input(self.shown.analysis, self.shown.result.name)):
             self.edited.emit([*self._names, name])
 
     def _remove(self) -> None:
@@ -500,7 +578,7 @@ class InputsEditor(Editor):
             self.edited.emit(list(self._names[:-1]))
 
     def show_value(self, value: Any, shown: Shown) -> None:
-        self._names, self._shown = value, shown
+        self._names = value
         self.more.setEnabled(shown.analysis.network.positions[shown.result.name] > len(set(value)))
         self._most = _INPUTS_AT_FIRST if shown.is_new else self._most
         hidden, names = len(value[: -self._most]), value[-self._most :]

@@ -18,7 +18,7 @@ from guiapp.core.network import Network
 from guiapp.core.settings import texts_in
 from guiapp.ui.document import Document
 from guiapp.ui.form.block_note import BlockNote
-from guiapp.ui.form.editors import MIXED, Shown
+from guiapp.ui.form.editors import MIXED, PerLayer, Shown
 from guiapp.ui.form.page import FormPage
 from guiapp.ui.form.readout import Readout
 from guiapp.ui.form.use_page import UsePage
@@ -162,21 +162,28 @@ class Form(DocumentView):
 
     def _edit(self, setting: str, value: object) -> None:
         network, names, box = self.document.network, (*self._others, self._layer), self.window().focusWidget()
+        values = value if isinstance(value, PerLayer) else dict.fromkeys(names, value)
+        alike: dict[str, list[str]] = {}
+        for name in names:
+            alike.setdefault(repr(values[name]), []).append(name)
         # A step of a setting that is just an argument is for this use alone. What is typed is written as it is.
         is_step = isinstance(box, NumberBox) and box.is_stepping
-        is_step = is_step and not texts_in(tuple(value) if isinstance(value, list) else value)
+        distinct = (values[group[0]] for group in alike.values())
+        is_step = is_step and not any(texts_in(tuple(each) if isinstance(each, list) else each) for each in distinct)
 
         def edit(before: Network) -> Network:
             if is_step:
-                return edits.change_all(before, {name: {setting: value} for name in names})
-            return set_settings(before, names, **{setting: value})
+                return edits.change_all(before, {name: {setting: values[name]} for name in names})
+            for group in alike.values():
+                before = set_settings(before, group, **{setting: values[group[0]]})
+            return before
 
         before = self.document.before((self._layer, setting))
         layer = (before if self._layer in before else network)[self._layer]
         scope = network.unfolding.origins[self._layer].instance if network.structure else None
         self._being_typed = setting
         try:
-            typed = Typed(layer.settings[setting].label, value, getattr(layer, setting), scope)
+            typed = Typed(layer.settings[setting].label, values[self._layer], getattr(layer, setting), scope)
             self.live.attempt(f"Change {setting.replace('_', ' ')}", (self._layer, setting), edit, typed)
         finally:
             self._being_typed = None

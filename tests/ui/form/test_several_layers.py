@@ -72,3 +72,55 @@ def test_renaming_is_for_the_current_layer(window):
     assert window.document.network == NET
     press(window, "F2")
     assert (window.document.selection, window.form.name.text()) == (("b",), "b")
+
+
+def selecting(open_window, *layers):
+    window = open_window(network((1, 3, 64, 64), *layers))
+    window.document.select(["a", "b"])
+    return window
+
+
+def test_an_axis_is_edited_alone_and_each_layer_keeps_its_others(open_window):
+    window = selecting(open_window, conv("a", kernel=[3, 5]), conv("b", kernel=[7, 1]))
+    link, height, width = (
+        control(window, name) for name in ("Link kernel across axes", "Kernel, height", "Kernel, width")
+    )
+    assert not link.isChecked()
+    type_into(height, "11")
+    assert values(window, "kernel", "ab") == [(11, 5), (11, 1)]
+    assert (height.text(), width.text(), width.lineEdit().placeholderText()) == ("11", "", "mixed")
+    press(window, "Down")
+    assert values(window, "kernel", "ab") == [(10, 5), (10, 1)]
+    click(link)
+    assert values(window, "kernel", "ab") == [10, 10]
+
+
+@pytest.mark.parametrize("setting", ["kernel", "stride"])
+def test_unlinking_square_windows_keeps_their_widths(open_window, setting):
+    # A pool's stride is its kernel until it is set.
+    window = selecting(open_window, layer("a", "max_pool", kernel=3), layer("b", "max_pool", kernel=5))
+    click(control(window, f"Link {setting} across axes"))
+    type_into(control(window, f"{setting.capitalize()}, height"), "12")
+    assert values(window, setting, "ab") == [(12, 3), (12, 5)]
+
+
+def test_each_layer_keeps_the_padding_that_is_not_edited(open_window):
+    window = selecting(open_window, conv("a", kernel=5, padding="same"), conv("b", padding=[[0, 1], [3, 4]]))
+    type_into(control(window, "Padding, height"), "7")
+    assert values(window, "padding", "ab") == [((7, 2), 2), ((7, 1), (3, 4))]
+    click(control(window, "Uneven padding"), QPoint(6, 8))
+    assert values(window, "padding", "ab") == [(7, 2), (7, 3)]
+
+
+def test_explicit_padding_is_what_each_mode_came_to(open_window):
+    window = selecting(open_window, conv("a", kernel=5, padding="same"), conv("b", kernel=3, padding="same"))
+    choose(control(window, "Padding"), "explicit")
+    assert values(window, "padding", "ab") == [2, 1]
+
+
+def test_each_pad_layer_keeps_its_other_amounts(open_window):
+    first, second = ((0, 0), (0, 0), (1, 2), (3, 4)), ((0, 0), (0, 0), (5, 6), (3, 8))
+    window = selecting(open_window, layer("a", "pad", pads=first), layer("b", "pad", pads=second))
+    assert [control(window, f"Axis 3, {end}").text() for end in ("before", "after")] == ["3", ""]
+    type_into(control(window, "Axis 2, before"), "9")
+    assert [pads[2:] for pads in values(window, "pads", "ab")] == [((9, 2), (3, 4)), ((9, 6), (3, 8))]
