@@ -11,7 +11,7 @@ from pathlib import Path
 from guiapp.analysis import Analysis
 from guiapp.cli import values
 from guiapp.cli.common import add_network_arguments, analysis_of, layer_named, parse_depth, status_of
-from guiapp.cli.streams import STANDARD, Output, UsageError, add_output_arguments, read_with, tell
+from guiapp.cli.streams import STANDARD, Output, UsageError, add_output_arguments, named_format, read_with, tell
 from guiapp.core.errors import quoted
 from guiapp.core.notation import axis_names, parse_item, show_shape, split_list
 from guiapp.draw import gif
@@ -164,11 +164,8 @@ def _picture(arguments: argparse.Namespace) -> Picture | None:
 
 def _format(arguments: argparse.Namespace) -> str:
     name = arguments.output
-    suffix = Path(name).suffix[1:].lower()
-    if suffix in _FORMATS and arguments.format not in (None, suffix):
-        raise UsageError(f"{name} is not a name for --format {arguments.format}.")
-    if arguments.format or suffix in _FORMATS:
-        return str(arguments.format or suffix)
+    if named := named_format(arguments, _FORMATS):
+        return named
     with suppress(OSError):
         if name == STANDARD or Path(name).is_fifo() or Path(name).is_char_device():
             return "png"

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from guiapp.cli.streams import Output, UsageError, add_output_arguments
+from guiapp.cli.streams import Output, UsageError, add_output_arguments, named_format
 from guiapp.core.errors import quoted
 from guiapp.core.practice import TOPICS
 from guiapp.draw.worksheet import SHEET_FORMATS, Sheet
@@ -33,10 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    suffix = Path(arguments.output).suffix[1:].lower()
-    if suffix in SHEET_FORMATS and arguments.format not in (None, suffix):
-        raise UsageError(f"{arguments.output} is not a name for --format {arguments.format}.")
-    file_format = arguments.format or suffix or "md"
+    file_format = named_format(arguments, SHEET_FORMATS) or Path(arguments.output).suffix[1:] or "md"
     if file_format not in SHEET_FORMATS:
         raise UsageError(f"{arguments.output} must end in .pdf or .md.")
     output = Output(arguments, [], is_text=file_format == "md")

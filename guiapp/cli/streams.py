@@ -7,7 +7,7 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TextIO, TypeVar
@@ -80,6 +80,14 @@ def _silence(stream: TextIO) -> None:
 def add_output_arguments(parser: argparse.ArgumentParser, help: str, required: bool = False) -> None:
     parser.add_argument("-o", "--output", metavar="OUT", default=STANDARD, required=required, help=help)
     parser.add_argument("--force", action="store_true", help="replace OUT even if it is not an earlier output")
+
+
+def named_format(arguments: argparse.Namespace, formats: Collection[str]) -> str | None:
+    """What --format or else the ending of -o says."""
+    suffix = Path(arguments.output).suffix[1:].lower()
+    if suffix in formats and arguments.format not in (None, suffix):
+        raise UsageError(f"{arguments.output} is not a name for --format {arguments.format}.")
+    return arguments.format or (suffix if suffix in formats else None)
 
 
 class Output:

@@ -9,6 +9,7 @@ import pytest
 import guiapp
 from guiapp.cli import main
 from guiapp.core.errors import EditError
+from guiapp.formats.patches.patch import Change, Patch
 
 BROKEN = """\
 # café
@@ -100,3 +101,9 @@ def test_a_network_file_is_fixed_too(path):
     (network := path.with_name("net.convscope.json")).write_text(json.dumps({"layers": layers}))
     assert main(["fix", network.name, "--write"]) == 0
     assert guiapp.load(network)["fc"].in_features == 8
+
+
+@pytest.mark.parametrize("context", [0, 2])
+def test_a_hunk_is_headed_by_the_line_that_changes(context):
+    patch = Patch((Change("a.py", None, "a\nb\nc\nd\n", "a\nb\nc\nD\n"),))
+    assert patch.shown(context) == ["a.py, line 4", *[" b", " c"][:context], "-d", "+D"]

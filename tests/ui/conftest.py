@@ -12,6 +12,8 @@ from guiapp.ui.blocks import commands
 def open_window(qtbot, tmp_path, monkeypatch):
     """Opens real windows, on a network or an example's name, with settings and drafts of their own."""
     launch.application()
+    # What an earlier test has copied would be pasted, and code opens a dialog.
+    QApplication.clipboard().clear()
     QSettings.setDefaultFormat(QSettings.Format.IniFormat)
     QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, str(tmp_path / "settings"))
     monkeypatch.setattr(recovery, "drafts_folder", lambda: tmp_path / "drafts")

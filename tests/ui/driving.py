@@ -1,9 +1,13 @@
 """Using the window as a person does, and reading what it displays."""
 
+from functools import partial
+
 from PySide6.QtCore import QPoint, Qt, QTimer
 from PySide6.QtGui import QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QMessageBox, QWidget
+
+from guiapp.core.adding.starters import add_layer
 
 
 def press(window, keys):
@@ -85,6 +89,12 @@ def answer_next_box(window, text):
 
     QTimer.singleShot(0, window, answer)
     return asked
+
+
+def add(window, kind):
+    """Add a layer of a type, as the palette does."""
+    after, within = window.layers.place()
+    window.layers.insert("Add", partial(add_layer, window.document.analysis, after, kind, within))
 
 
 def pick(window, line, keys="Ctrl+K", enter="Return"):

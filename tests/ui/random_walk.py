@@ -15,7 +15,7 @@ from guiapp.core.structure.outline import outline
 from guiapp.core.structure.tree import members_of
 from guiapp.ui.layer_list.content import Content
 from guiapp.ui.widgets.controls import Chooser, NumberBox, TextBox
-from tests.ui.driving import choose, click, click_row, pick, press, row_centre, type_into
+from tests.ui.driving import add, choose, click, click_row, pick, press, row_centre, type_into
 
 _KEYS = [
     "Ctrl+Z", "Ctrl+Z", "Ctrl+Shift+Z", "Ctrl+D", "Ctrl+/", "Del", "Del", "Ctrl+C", "Ctrl+X", "Ctrl+V", "Alt+Shift+Up",
@@ -120,7 +120,7 @@ class RandomWalk:
 
     def add(self):
         common = [LAYER_TYPES[name] for name in ("conv", "max_pool", "conv_transpose", "add")]
-        self.window.layers.add(self.random.choice([*LAYER_TYPES.values(), *common * 5]))
+        add(self.window, self.random.choice([*LAYER_TYPES.values(), *common * 5]))
 
     def pick(self):
         line, keys = self.random.choice([("", "Ctrl+Shift+E"), *((line, "Ctrl+K") for line in _LINES)])

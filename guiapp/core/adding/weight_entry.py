@@ -156,8 +156,8 @@ def tried(analysis: Inference, after: str, reading: Reading) -> Step:
     return Step(layer, (after,), Context((tensor,), (after,), {}, analysis.runtime, last) if tensor else None)
 
 
-def add_reading(analysis: Inference, after: str, reading: Reading) -> tuple[Network, str]:
-    """The network with the layer added below `after`, and that layer's name."""
-    network, name = add_layer(analysis, after, LAYER_TYPES[reading.kind])
+def add_reading(analysis: Inference, after: str, reading: Reading, within: str | None = None) -> tuple[Network, str]:
+    """The network with the layer added below `after`, and that layer's name. `within` is as for `add_layer`."""
+    network, name = add_layer(analysis, after, LAYER_TYPES[reading.kind], within)
     # Weights say nothing of the stride, so it is not the palette's guess either.
     return edits.change(network, name, stride=1, **reading.settings), name

@@ -130,8 +130,7 @@ class FileCommands(QObject):
             opener(path.absolute())
             return
         path = path.absolute()
-        self._opening = (path, _checksum(path))
-        self.read(path.name, partial(load, path), self._loaded, self.report_unreadable)
+        self.read(path.name, partial(load, path), partial(self._loaded, path, _checksum(path)), self.report_unreadable)
 
     def read(
         self,
@@ -159,8 +158,7 @@ class FileCommands(QObject):
         if self.sender() is self.task:
             self.task = None
 
-    def _loaded(self, network: Network) -> None:
-        path, checksum = self._opening
+    def _loaded(self, path: Path, checksum: int | None, network: Network) -> None:
         if not self.may_discard():
             return
         if _checksum(path) == checksum:

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QByteArray, QPoint, QSettings, Qt, QTimer, Signal
-from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication, QKeySequence
+from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication, QKeySequence, QResizeEvent
 from PySide6.QtWidgets import QMainWindow, QSizePolicy, QSplitter, QWidget
 
 from guiapp.core.network import Network
@@ -35,6 +35,8 @@ _COST_COLUMNS = ("params", "macs", "memory")
 _LIST_WIDTH = 350
 _NARROW_WINDOW, _NARROW_LIST = 1100, 280
 _VIEWS_WIDTH, _ABOVE_PANELS = 500, 460
+# The tabs, a small sliding window and its controls. The panel below gives way to them.
+_LEAST_ABOVE_PANELS = 300
 _PAUSE_MS = 400
 
 
@@ -92,8 +94,8 @@ class MainWindow(QMainWindow):
         self.list_card, self.form_card = card(self.variables, self.list), card(self.form)
         self.list.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
         self.centre = column(self.views)
-        """The middle column. A feature may insert a banner above the views."""
-        middle = QWidget()
+        self.centre.setStretch(0, 1)
+        middle = QWidget(minimumHeight=_LEAST_ABOVE_PANELS)
         middle.setLayout(self.centre)
         self.stack = QSplitter(Qt.Orientation.Vertical)
         self.stack.addWidget(middle)
@@ -155,6 +157,9 @@ class MainWindow(QMainWindow):
     def add_panel(self, title: str, make: Callable[[], QWidget]) -> None:
         self.panels.add(title, make)
         self.add_action("View", title, f"Alt+{len(self.panels.titles)}", partial(self.open_panel, title), in_quiz=True)
+
+    def add_banner(self, banner: QWidget) -> None:
+        self.centre.insertWidget(0, banner)
 
     def open_panel(self, title: str) -> QWidget:
         self.panels.show()
@@ -287,6 +292,10 @@ class MainWindow(QMainWindow):
         spare = max(self.height() // 4, self.height() - _ABOVE_PANELS)
         height = settings.value("panel_height", min(self.panels.open_height, spare), type=int)
         self.panels.open_height = height if isinstance(height, int) and height > 0 else self.panels.open_height
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        if (event.size().width() < _NARROW_WINDOW) != (0 < event.oldSize().width() < _NARROW_WINDOW):
+            self._fit_list_later()
 
     def closeEvent(self, event: QCloseEvent) -> None:
         if not self.files.may_discard():

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from PySide6.QtCore import QObject, QStandardPaths, Signal
-from PySide6.QtWidgets import QMessageBox, QWidget
+from PySide6.QtWidgets import QWidget
 
 from guiapp.core.blocks import branches, grouping
 from guiapp.core.blocks.editing import site_at
@@ -11,7 +11,7 @@ from guiapp.core.blocks.variables import with_variables_as_arguments
 from guiapp.core.errors import EditError, quoted
 from guiapp.formats.blocks import keep_block
 from guiapp.ui.layer_list.commands import LayerCommands
-from guiapp.ui.widgets.controls import message_box
+from guiapp.ui.widgets.controls import may_replace
 
 
 def own_blocks_folder() -> Path:
@@ -73,10 +73,7 @@ class BlockCommands(QObject):
         try:
             file = keep_block(self.document.analyse(self.document.network), path, own_blocks_folder(), replace)
         except FileExistsError as error:
-            box = message_box(self._window, "Replace the block?", f"{error} Replace it?", QMessageBox.Icon.Question)
-            box.setStandardButtons(QMessageBox.StandardButton.Yes | QMessageBox.StandardButton.No)
-            box.setDefaultButton(QMessageBox.StandardButton.No)
-            if not replace and box.exec() == QMessageBox.StandardButton.Yes:
+            if not replace and may_replace(self._window, "block", str(error)):
                 self._keep(path, replace=True)
         except (EditError, OSError) as error:
             self.document.refused.emit(f"The block was not kept: {getattr(error, 'strerror', None) or error}")

@@ -27,7 +27,6 @@ from guiapp.ui.widgets.style import set_role
 from guiapp.ui.widgets.task import BackgroundTask
 
 _PAUSE_MS = 200
-_NEVER_MS = 2**31 - 1
 _HINT = "The code is read without being run."
 _OFFER = "What cannot be read from the text can be recorded by running it, with the button below."
 
@@ -185,8 +184,6 @@ class CodeDialog(QDialog):
         self._task = BackgroundTask(
             self, "", lambda _: analyse(read_text(text, model, parse_shapes(shape), self._file))
         )
-        # A progress box would take the keyboard in the middle of a word.
-        self._task.dialog.setMinimumDuration(_NEVER_MS)
         self._task.done.connect(self._found)
         self._task.failed.connect(self._failed)
         self._task.start()

@@ -252,8 +252,7 @@ class Follower(QObject):
     def _tell(self, text: str, reload: Callable[[], None] | None = None) -> None:
         if not self.banner:
             self.banner = Banner()
-            self.window.centre.insertWidget(0, self.banner.card)
-            self.window.centre.setStretchFactor(self.window.views, 1)
+            self.window.add_banner(self.banner.card)
         self.banner.show(text, reload)
 
 

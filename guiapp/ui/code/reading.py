@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
@@ -40,7 +41,6 @@ class CodeReader(QObject):
         self.ran: Ran | None = None
         """The run that gave the open network, if one did."""
         self.banner: QWidget | None = None
-        self._path: Path | None = None
         self.document.replaced.connect(self._opened)
         self.document.changed.connect(self._offer_another_run)
         self._opened()
@@ -80,31 +80,30 @@ class CodeReader(QObject):
             line = row(label("At this size the code may do something else.", wrap=True), again, margin=8)
             line.setStretch(0, 1)
             self.banner = card(line)
-            self.window.centre.insertWidget(0, self.banner)
-            self.window.centre.setStretchFactor(self.window.views, 1)
+            self.window.add_banner(self.banner)
         if self.banner:
             self.banner.setVisible(is_needed)
 
     def _start(self, work: Callable[[Progress], Any], path: Path | None) -> None:
-        self._path = path
-        self.window.files.read(path.name if path else "the code", work, self._read, self._unreadable)
+        what = path.name if path else "the code"
+        self.window.files.read(what, work, partial(self._read, path), partial(self._unreadable, path))
 
-    def _read(self, network: Pasted) -> None:
+    def _read(self, path: Path | None, network: Pasted) -> None:
         # The dialog also offers to run what could not be followed.
         if network.has_guesses or any(code in INCOMPLETE for layer in network.layers for code, _ in layer.remarks):
-            self._ask(network, self._path)
+            self._ask(network, path)
         else:
-            self._show(network, self._path)
+            self._show(network, path)
 
-    def _unreadable(self, error: LoadError) -> None:
+    def _unreadable(self, path: Path | None, error: LoadError) -> None:
         from guiapp.formats.code import CodeError, NoModelError
 
         # A file's error is the reader's, with the file's name in front.
-        if isinstance(cause := error.__context__ if self._path else error, CodeError):
-            self._ask(cause.source, self._path)
-        elif self._path and isinstance(cause, NoModelError) and (source := _runnable(self._path)):
-            self._ask(source, self._path)
-        elif self._path:
+        if isinstance(cause := error.__context__ if path else error, CodeError):
+            self._ask(cause.source, path)
+        elif path and isinstance(cause, NoModelError) and (source := _runnable(path)):
+            self._ask(source, path)
+        elif path:
             self.window.files.report_unreadable(error)
         else:
             self.document.refused.emit(f"Cannot paste. {error}")

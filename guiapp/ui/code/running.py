@@ -14,7 +14,6 @@ from guiapp.ui.widgets.task import BackgroundTask, Progress
 
 _RUN = "Run this code"
 _CAUTION = "Running it can do all that you can on this computer, so run only code that you trust."
-_NEVER_MS = 2**31 - 1
 
 
 class RunBar(QWidget):
@@ -65,8 +64,6 @@ class RunBar(QWidget):
 
         self.stop()
         self.task = BackgroundTask(self, "", work)
-        # The progress is shown here, and not in a box.
-        self.task.dialog.setMinimumDuration(_NEVER_MS)
         self.task.ended.connect(self._ended)
         self.task.done.connect(self.done)
         self.task.failed.connect(self.failed)

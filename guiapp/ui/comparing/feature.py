@@ -45,11 +45,11 @@ class Comparing(QObject):
             self.compare_with(path)
 
     def compare_with(self, path: Path) -> None:
-        files, self._name = self.window.files, path.name
-        files.read(path.name, partial(load, path.absolute()), self._loaded, files.report_unreadable)
+        files = self.window.files
+        files.read(path.name, partial(load, path.absolute()), partial(self._loaded, path.name), files.report_unreadable)
 
-    def _loaded(self, network: Network) -> None:
-        self.document.pin(network, self._name, is_ancestor=False)
+    def _loaded(self, name: str, network: Network) -> None:
+        self.document.pin(network, name, is_ancestor=False)
         self.window.open_panel(_TITLE)
 
     def _compare(self) -> None:

@@ -137,8 +137,8 @@ class FormPage(QWidget):
             if is_idle != editor.isHidden():
                 for widget in self._rows[name]:
                     widget.setHidden(is_idle)
-            editor.shown = shown
             if name != being_typed or not editor.keeps_typing:
+                editor.shown = shown
                 formula = shown.formula(name)
                 editor.show_value(getattr(layer, name) if formula is None else formula, shown)
                 if is_shared and formula is None and editor.differs(shown):

@@ -8,12 +8,11 @@ from PySide6.QtCore import QObject
 from PySide6.QtWidgets import QApplication
 
 from guiapp.core import edits
-from guiapp.core.adding.starters import add_layer, with_channels_followed
+from guiapp.core.adding.starters import with_channels_followed
 from guiapp.core.blocks import clipboard
 from guiapp.core.blocks.editing import holder_of, members_at, site_at, use_made_of
 from guiapp.core.blocks.grouping import change_use, detach, remove_use
 from guiapp.core.errors import EditError, LoadError
-from guiapp.core.layer import Layer
 from guiapp.core.network import Network
 from guiapp.core.structure.entries import Structure
 from guiapp.core.structure.tree import Group
@@ -86,10 +85,6 @@ class LayerCommands(QObject):
                 self.view.search_obstructs.emit()
 
         self._commands.edit(text, with_channels, show, layers)
-
-    def add(self, kind: type[Layer]) -> None:
-        after, within = self.place()
-        self.insert(f"Add {kind.title.lower()}", lambda: add_layer(self.document.analysis, after, kind, within))
 
     def delete(self, goes_back: bool = False) -> None:
         """The row that takes their place is selected; with `goes_back` the one above, where a paste restores them."""

@@ -17,6 +17,7 @@ _GAP = 10
 _LEAST_NAME = 64
 _USUAL_NAME = 84
 _LONG_NAME = 190
+_MOST_FOR_SUMMARY = 70
 _INDENT = 11
 _DEEPEST = 7
 _BAR = 38
@@ -126,8 +127,7 @@ class RowPainter:
         kept = _LEAST_NAME if wanted <= advance("0000 × 000 × 000 × 000") and not is_tree else name
         tight = max((advance(row.output.replace(" × ", "×")) for row in rows if row.state == "fits"), default=0)
         least = min(tight, advance("0000×000×000×000"), right - self.left - _LEAST_NAME)
-        self.shortfall = wanted + name - (right - self.left)
-        """How much wider the list would have to be to show whole shapes and names."""
+        self._shown, self._lacking = shown, wanted + name - (right - self.left)
         deepest = max((self.name_left(each.line) for each in shown), default=self.left)
         if is_tree and right - least - deepest < _LEAST_NAME:
             # Names come before bars and deep indents.
@@ -136,6 +136,17 @@ class RowPainter:
         self.output_room = min(wanted, max(right - self.left - kept, least, 50))
         self.cuts_shapes = self.output_room < wanted
         self.output_left = right - self.output_room
+
+    @property
+    def shortfall(self) -> int:
+        """How much wider the list would have to be to show whole shapes and names, and what blocks nearly fit."""
+        lacks = [self._lacking]
+        for line, row, *_ in self._shown:
+            if row.family == "group":
+                costs = self.small.width(" · ".join(row.costs)) + max(self.small.width(row.measured), _BAR)
+                lack = self.name_left(line) + self.small.width(row.summary) + costs + 3 * _GAP - self.width
+                lacks += [lack] * (lack <= _MOST_FOR_SUMMARY)
+        return max(lacks)
 
     @property
     def geometry(self) -> object:

@@ -37,7 +37,6 @@ class SolveDialog(QDialog):
         describe(self.linked, "Same on every axis")
         self.linked.setChecked(len(set(start)) == 1)
         wanted.addWidget(self.linked)
-        self.linked.setVisible(len(sizes) > 1)
         self.free: dict[str, QCheckBox] = {}
         choices = QGridLayout()
         for number, key in enumerate(free_settings(step.layer)):
@@ -57,6 +56,7 @@ class SolveDialog(QDialog):
         heading = label(f"{name} takes {show_shape(sizes)}", "heading", wrap=True)
         parts = (heading, wanted, label("These may change", "muted"), choices, self.results, self.remark)
         self.setLayout(column(*parts, row(None, cancel, self.apply), margin=14, spacing=9))
+        self.linked.setVisible(len(sizes) > 1)
         self.resize(480, 400)
         self._solve()
         self.boxes[0].setFocus()

@@ -22,7 +22,7 @@ def install(window: MainWindow) -> None:
     def ask_for_weights() -> None:
         from guiapp.ui.runtimes.weights_dialog import WeightsDialog
 
-        WeightsDialog(window.document, window).open()
+        WeightsDialog(window.layers, window).open()
 
     window.add_panel(_TITLE, panel)
     window.add_action("Layer", "Add from &weight shape…", "Ctrl+Shift+K", ask_for_weights)

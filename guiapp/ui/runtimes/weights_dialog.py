@@ -1,5 +1,7 @@
 """Adding a convolution by typing the shape of its weights."""
 
+from functools import partial
+
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QDialog, QLineEdit, QListWidget, QWidget
@@ -7,20 +9,20 @@ from PySide6.QtWidgets import QDialog, QLineEdit, QListWidget, QWidget
 from guiapp.core.adding.weight_entry import Reading, add_reading, parse_weights, readings_after, tried
 from guiapp.core.notation import show_shape
 from guiapp.core.runtimes import RUNTIMES
-from guiapp.ui.document import Document
+from guiapp.ui.layer_list.commands import LayerCommands
 from guiapp.ui.widgets.controls import Chooser, card, column, describe, dialog_buttons, label, row, show_text
 
 _HINT = "Type the sizes in the order in which the runtime stores them."
 
 
 class WeightsDialog(QDialog):
-    def __init__(self, document: Document, parent: QWidget) -> None:
+    def __init__(self, layers: LayerCommands, parent: QWidget) -> None:
         super().__init__(parent)
         self.setWindowTitle("Add from weight shape")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self.document = document
+        self._layers, self.document = layers, (document := layers.document)
         document.preview(None)
-        self._after = max(document.selection, key=document.network.positions.__getitem__)
+        self._after, self._within = layers.place()
         self._readings: list[Reading] = []
 
         self.shape = QLineEdit(placeholderText="3×3×32×2 in ONE")
@@ -62,10 +64,9 @@ class WeightsDialog(QDialog):
     def accept(self) -> None:
         if self._readings:
             reading = self._readings[self.choices.currentRow()]
-            self.document.attempt(
-                f"Add {reading.title.lower()}", lambda: add_reading(self.document.analysis, self._after, reading)
-            )
             super().accept()
+            add = partial(add_reading, self.document.analysis, self._after, reading, self._within)
+            self._layers.insert(f"Add {reading.title.lower()}", add)
 
     def _choose_runtime(self) -> None:
         # A runtime named in the text would win over this choice.

@@ -45,8 +45,7 @@ class PracticeCard(StudyCard):
         self.board = Board()
         self.board.hide()
         self.board.go.clicked.connect(self._go_on)
-        window.centre.insertWidget(0, self.board)
-        window.centre.setStretchFactor(window.views, 1)
+        window.add_banner(self.board)
         self.ended.connect(self._clear)
 
     @property

@@ -72,7 +72,6 @@ class Presentation(QObject):
         self.caption = Caption(window.document, len(window.views.titles))
         self.caption.hide()
         window.centre.addWidget(self.caption)
-        window.centre.setStretchFactor(window.views, 1)
         keys: dict[str, Callable[[], None]] = {
             "Esc": self.leave,
             "PgDown": partial(window.layers.select_neighbour, 1),

@@ -1,13 +1,14 @@
 """The receptive-field view: hover, click and arrow keys move the unit; hovering the input shows the reverse."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QDragEnterEvent, QDropEvent, QKeyEvent, QMouseEvent
-from PySide6.QtWidgets import QFileDialog
+from PySide6.QtWidgets import QFileDialog, QWidget
 
-from guiapp.core.errors import LoadError
 from guiapp.draw.cells import Cell, clamped
 from guiapp.draw.field.figure import FieldFigure
 from guiapp.draw.field.picture import Picture, load_picture
@@ -18,6 +19,7 @@ from guiapp.ui.widgets.canvas import Canvas
 from guiapp.ui.widgets.controls import message_box
 from guiapp.ui.widgets.task import BackgroundTask
 
+T = TypeVar("T")
 _PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".bmp", ".tif", ".tiff", ".webp")
 PICTURE_FILTERS = f"Pictures ({' '.join(f'*{suffix}' for suffix in _PICTURES)});;All files (*)"
 # Axes count from the last, so that the keys mean the same in 1, 2 and 3 dimensions.
@@ -148,17 +150,11 @@ class FieldTab(UnitCanvas):
             self.open_picture(Path(name))
 
     def open_picture(self, path: Path) -> None:
-        task = BackgroundTask(self, f"Reading {path.name}", lambda _: load_picture(path))
-        task.done.connect(self.show_picture)
-        task.failed.connect(self._unreadable)
-        task.start()
+        read_picture(self, path, load_picture, self.show_picture)
 
     def show_picture(self, picture: Picture | None) -> None:
         self.picture, self._figure = picture, None
         self.redraw()
-
-    def _unreadable(self, error: LoadError) -> None:
-        message_box(self, "Cannot open the picture", str(error)).open()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         # Any other file goes on to the window, which opens it as a network.
@@ -170,6 +166,13 @@ class FieldTab(UnitCanvas):
             self.open_picture(path)
         else:
             event.ignore()
+
+
+def read_picture(parent: QWidget, path: Path, read: Callable[[Path], T], done: Callable[[T], object]) -> None:
+    task = BackgroundTask(parent, f"Reading {path.name}", lambda _: read(path))
+    task.done.connect(done)
+    task.failed.connect(lambda error: message_box(parent, "Cannot open the picture", str(error)).open())
+    task.start()
 
 
 def dropped_picture(event: QDropEvent) -> Path | None:

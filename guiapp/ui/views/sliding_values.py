@@ -10,7 +10,7 @@ from PySide6.QtCore import QEvent, QObject, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QFocusEvent, QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QApplication, QFileDialog, QMenu
 
-from guiapp.core.errors import EditError, LoadError
+from guiapp.core.errors import EditError
 from guiapp.core.network import Network
 from guiapp.core.settings import INPUTS, KERNELS
 from guiapp.core.values import editing
@@ -22,9 +22,8 @@ from guiapp.draw.sliding.animation import WindowAnimation
 from guiapp.draw.sliding.cell_styles import show_number
 from guiapp.draw.sliding.entries import Entry
 from guiapp.draw.sliding.options import Look
-from guiapp.ui.views.field_tab import PICTURE_FILTERS
-from guiapp.ui.widgets.controls import TextBox, describe, mark_invalid, message_box
-from guiapp.ui.widgets.task import BackgroundTask
+from guiapp.ui.views.field_tab import PICTURE_FILTERS, read_picture
+from guiapp.ui.widgets.controls import TextBox, describe, mark_invalid
 
 if TYPE_CHECKING:
     from guiapp.ui.views.sliding_canvas import SlidingCanvas
@@ -200,16 +199,10 @@ class ValueEditor(QObject):
             self.open_picture(Path(name))
 
     def open_picture(self, path: Path) -> None:
-        task = BackgroundTask(self.canvas, f"Reading {path.name}", lambda _: as_url(load_picture(path).image))
-        task.done.connect(self._use_picture)
-        task.failed.connect(self._unreadable)
-        task.start()
+        read_picture(self.canvas, path, lambda file: as_url(load_picture(file).image), self._use_picture)
 
     def _use_picture(self, url: str) -> None:
         self.choose(self.document.current, Place("data"), url)
-
-    def _unreadable(self, error: LoadError) -> None:
-        message_box(self.canvas, "Cannot open the picture", str(error)).open()
 
     def fill(self, menu: QMenu, entry: Entry | None = None) -> None:
         """What can be done with the layer's numbers, or with those of one plane."""

@@ -449,7 +449,11 @@ def may_write(parent: QWidget, path: Path, is_output: bool = False) -> bool:
     except OSError as error:
         message_box(parent, "Cannot save", f"{path.name} was not saved: {error.strerror}.").open()
         return False
-    box = message_box(parent, "Replace the file?", f"{text} Replace it?", QMessageBox.Icon.Question)
+    return may_replace(parent, "file", text)
+
+
+def may_replace(parent: QWidget, noun: str, text: str) -> bool:
+    box = message_box(parent, f"Replace the {noun}?", f"{text} Replace it?", QMessageBox.Icon.Question)
     box.setStandardButtons(QMessageBox.StandardButton.Yes | QMessageBox.StandardButton.No)
     box.setDefaultButton(QMessageBox.StandardButton.No)
     return box.exec() == QMessageBox.StandardButton.Yes

@@ -16,6 +16,7 @@ T = TypeVar("T")
 Progress = Callable[[float], None]
 
 _SHOW_AFTER_MS = 300
+_NEVER_MS = 2**31 - 1
 _STEPS = 1000
 # A repaint takes the interpreter's lock back dozens of times, and would wait 5 ms for a working thread each time.
 _SWITCH_SECONDS = 0.0002
@@ -36,6 +37,7 @@ class BackgroundTask(QObject):
     """Runs `work(progress)` in a thread. Unless it is cancelled, `done` or `failed` follows, on the UI thread.
 
     `failed` carries a `refusal`. Any other exception is a fault, and is raised again on the UI thread.
+    Without a `text` there is no progress box, which would take the keyboard.
     """
 
     done = Signal(object)
@@ -57,7 +59,7 @@ class BackgroundTask(QObject):
         self.dialog.setLabel(label(text))
         self.dialog.setWindowTitle("Convscope")
         self.dialog.setWindowModality(Qt.WindowModality.WindowModal)
-        self.dialog.setMinimumDuration(_SHOW_AFTER_MS)
+        self.dialog.setMinimumDuration(_SHOW_AFTER_MS if text else _NEVER_MS)
         self.dialog.setAutoReset(False)
         self.dialog.canceled.connect(self.cancel)
         self.dialog.rejected.connect(self.cancel)

@@ -193,3 +193,31 @@ def test_an_example_with_a_picture_shows_it_whatever_was_switched_on(window):
     canvas.toggle("channels")
     window.files.show_example(guiapp.example("edge-detection"))
     assert len(canvas.figure.panels) == 4
+
+
+def test_a_small_window_keeps_room_for_the_sliding_window(open_window, qtbot):
+    window = open_window(FIRST_EXAMPLE)
+    window.open_panel("Problems")
+    canvas = window.views.open("Sliding window").canvas
+    window.resize(960, 520)
+    qtbot.waitUntil(lambda: window.views.width() > window.list.width())
+    assert canvas.sketch and canvas.figure.scene and window.panels.height() >= 100
+
+
+def test_the_list_opens_wide_enough_for_the_arguments_of_resnet_50(window, qtbot):
+    window.document.open(guiapp.example("resnet-50"))
+    row = rows(window)["layer2"]
+    assert row.summary == "bottleneck, 128 channels, stride 2"
+    texts = [row.summary, *row.costs, row.measured]
+    qtbot.waitUntil(
+        lambda: (painter := window.list.view.painter).width > painter.left + sum(map(painter.small.width, texts)) + 25
+    )
+
+
+def test_no_widget_of_the_form_is_left_to_the_garbage_collector(open_window):
+    """It may run in any thread, and in the middle of a repaint."""
+    before = set(QApplication.topLevelWidgets())
+    window = open_window("tcn")
+    for name in window.document.network.positions:
+        window.document.select([name])
+    assert {each for each in QApplication.topLevelWidgets() if not each.parent()} - before == {window}

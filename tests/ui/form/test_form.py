@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QApplication, QLabel
 
 from guiapp.core.layer import LAYER_TYPES
 from tests.helpers import conv, layer, network
-from tests.ui.driving import choose, click, click_row, control, press, rows, type_into
+from tests.ui.driving import add, choose, click, click_row, control, press, rows, type_into
 
 
 @pytest.fixture
@@ -148,7 +148,7 @@ def test_tab_goes_through_the_form_from_top_to_bottom(window):
 
 def test_every_type_has_a_form_with_every_setting_and_its_help(window):
     for kind in LAYER_TYPES.values():
-        window.layers.add(kind)
+        add(window, kind)
         page = window.form.page
         page.expander.setChecked(True)
         wanted = {name for name, spec in kind.settings.items() if spec.tier != "hidden"} - {"layout"}
@@ -205,7 +205,7 @@ def test_a_constant_shows_only_where_it_applies_and_takes_any_number(open_window
     ],
 )
 def test_a_shape_of_no_axes_is_typed_and_shown_alike(window, kind, setting, typed, held):
-    window.layers.add(LAYER_TYPES[kind])
+    add(window, LAYER_TYPES[kind])
     window.form.page.expander.setChecked(True)
     box = window.form.page.editors[setting].box
     type_into(box, typed)

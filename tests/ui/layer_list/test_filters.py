@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QApplication
 from guiapp.core.layer import LAYER_TYPES
 from guiapp.ui.layer_list.hidden import rows_of_hidden
 from tests.helpers import conv, layer, network
-from tests.ui.driving import click_row, press, rows
+from tests.ui.driving import add, click_row, press, rows
 
 
 def block(name, source):
@@ -40,7 +40,7 @@ def outcome(window, command):
     QApplication.clipboard().clear()
     window.list.view.setFocus()
     if command == "add":
-        window.layers.add(LAYER_TYPES["max_pool"])
+        add(window, LAYER_TYPES["max_pool"])
     elif command == "to the end":
         window.list.view.move_selection(len(rows(window)))
     else:
@@ -98,7 +98,7 @@ def test_a_selection_that_the_search_hides_is_left_alone(open_window):
     for keys in ("Del", "Ctrl+X", "Ctrl+D", "Ctrl+/", "Alt+Shift+Down"):
         press(window, keys)
         assert window.document.network == NET
-    window.layers.add(LAYER_TYPES["max_pool"])
+    add(window, LAYER_TYPES["max_pool"])
     assert window.document.current in rows(window)
 
 
@@ -146,6 +146,6 @@ def test_a_layer_is_added_below_a_folded_row_and_not_into_it(open_window):
     window = open_window("resnet-50")
     count = len(window.document.network.layers)
     assert window.document.current not in rows(window)
-    window.layers.add(LAYER_TYPES["max_pool"])
+    add(window, LAYER_TYPES["max_pool"])
     network, new = window.document.network, window.document.current
     assert len(network.layers) == count + 1 and network["avgpool"].inputs == (new,) and new in rows(window)

@@ -57,3 +57,12 @@ def test_bad_text_is_explained_and_adds_nothing(asked):
     assert dialog.message.text() == "No convolution of ONE has weights of 3 × 3 × 3."
     press(dialog, "Escape")
     assert not window.document.is_modified
+
+
+def test_the_layer_goes_below_a_folded_group_and_not_into_every_use_of_its_block(open_window):
+    window = open_window("resnet-50")
+    press(window, "Ctrl+Shift+K")
+    type_into(control(dialog := QApplication.activeModalWidget(), "Weight shape"), "2048x2048x1x1")
+    press(dialog, "Return")
+    names = list(window.document.network.positions)
+    assert len(names) == 177 and names[-4:] == [window.document.current, "avgpool", "flatten", "fc"]
