@@ -124,13 +124,14 @@ class Array(Proxy):
 
     @property
     def numbers(self) -> NDArray[Any] | None:
-        self._refuse_sharing(is_writing=False)
+        if any(tensor.value is not first for tensor, first in self._tensors()):
+            raise CannotFollow("a write into memory that an array shares with a tensor is not followed.")
         return self._numbers
 
-    def _refuse_sharing(self, is_writing: bool) -> None:
-        for numbers, tensor, first in self.boundary.shared if self._numbers is not None else ():
-            if (is_writing or tensor.value is not first) and np.may_share_memory(numbers, self._numbers):
-                raise CannotFollow("a write into memory that an array shares with a tensor is not followed.")
+    def _tensors(self) -> list[tuple[Proxy, Value]]:
+        """Those that share its memory, each with what it held at first."""
+        shared = self.boundary.shared if self._numbers is not None else []
+        return [(tensor, first) for numbers, tensor, first in shared if np.may_share_memory(numbers, self._numbers)]
 
     @property
     def value(self) -> Value:
@@ -206,7 +207,8 @@ class Array(Proxy):
         return as_numpy(part.plain()) if isinstance(part, Array) and part.has_numbers and not part.rank else part
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        self._refuse_sharing(is_writing=True)
+        for tensor, _ in self._tensors():
+            tensor[...] = self.boundary.constant(tensor.shape)  # Neither's numbers are known from here on.
         if self.numbers is not None:
             try:
                 _computed(self.boundary, operator.setitem, (self, key, value), {})

@@ -202,7 +202,11 @@ class Program:
     def call_unknown(self, callee: Unknown, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if _OUTSIDE.match(callee.path):
             raise CannotFollow(f"{callee}() is not available: {NO_ACCESS}")
-        if _WRAPPING.search(callee.path) and args and self.framework.is_layer(args[0]):
+        if (wrapping := _WRAPPING.search(callee.path)) and args and self.framework.is_layer(args[0]):
+            if self.framework.runtime == "pytorch":
+                own = f"torch.nn.utils.{wrapping[1].lower()}_norm"
+                self.framework.warn(f"{callee} is not in the text. That it acts as {own} is a guess.")
+                return self.resolve(own)(args[0])
             self.framework.warn(f"{callee} is not in the text, and is taken to leave its layer as it is.")
             return args[0]
         for layer in filter(self.framework.is_layer, (*args, *kwargs.values())):

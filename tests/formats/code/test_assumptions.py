@@ -47,6 +47,7 @@ def test_numpys_numbers_are_not_pythons(question):
         ("torch._C._is_tracing()", False),
         ("'affine' in inspect.signature(nn.BatchNorm1d).parameters", True),
         ("'num_features' in inspect.signature(nn.GroupNorm).parameters", False),
+        ("inspect.signature(nn.Softmax).parameters['dim'].kind == inspect.Parameter.POSITIONAL_OR_KEYWORD", True),
         ("importlib.import_module('torch.nn').ReLU is __import__('torch').nn.ReLU", True),
     ],
 )
@@ -115,6 +116,7 @@ def test_what_is_not_known_gives_no_size(text):
         "from elsewhere import data\ncfg = dict(n=1)\nloaded = data(cfg)\nn = cfg['n']",
         "from elsewhere import data\nimport types\ncfg = types.SimpleNamespace(n=1)\nloaded = [data(cfg)]\nn = cfg.n",
         "from elsewhere import NORM\nn = 1 if NORM is None else 2",
+        "n = 1 if torch.meshgrid.__kwdefaults__ is None else 2",
         "from elsewhere import Base\nclass A(Base):\n    def __init__(self):\n        self.n = 1\n"
         "        super().__init__()\nn = A().n",
         "from elsewhere import Base\nclass A(Base): pass\na = A()\na.n = 1\na.finish()\nn = a.n",
@@ -126,6 +128,27 @@ def test_a_setting_that_other_code_may_have_changed_is_a_guess(text):
 
 def test_a_library_that_only_computes_leaves_a_list_alone():
     assert padding(read("import scipy.stats\nsizes = [1]\nmean = scipy.stats.gmean(sizes)\nn = sizes[0]")) == 1
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a = np.array([4])\nsizes = torch.from_numpy(a)\na[0] = 8",
+        "sizes = np.array([4])\nt = torch.from_numpy(sizes)\nt[0] = 8",
+        "sizes = np.array([4])\nsizes.fill(8)",
+        "sizes = [4]\nclass A:\n    def __del__(self): sizes[0] = 8\nA()",
+        "sizes = [4]\nclass A:\n    def __init__(self):\n        open('a')\n        sizes[0] = 8\nA()",
+    ],
+)
+def test_a_statement_that_is_left_out_leaves_no_old_size_behind(text):
+    with pytest.raises(guiapp.LoadError, match=r"depends on|not followed"):
+        read_source(f"{text}\nnet = nn.Linear(3, int(sizes[0]))", "net", (1, 3))
+
+
+def test_a_weight_norm_from_elsewhere_is_guessed_to_be_pytorchs():
+    analysis = guiapp.analyse(read_source("net = nn.Sequential(WeightNorm(nn.Linear(3, 5)))", "net", (1, 3)))
+    assert analysis.totals.params == 3 * 5 + 5 + 5
+    assert "guessed_value" in [problem.code for problem in analysis.problems]
 
 
 def test_locals_of_the_top_level_are_its_variables():

@@ -226,6 +226,8 @@ def attribute_of(machine: Machine, value: Any, name: str) -> Any:
         machine.deciding(value)
     if name == "__name__" and isinstance(value, partial) and hasattr(value, name):
         return getattr(value, name)
+    if name == "__kwdefaults__" and isinstance(value, partial) and hasattr(value, "__name__"):
+        return Unknown(machine, f"{value.__name__}.{name}")
     if name == "type" and value == "cpu":
         return value
     if isinstance(value, NamedItems) and name in value.names:

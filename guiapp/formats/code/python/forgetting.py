@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from guiapp.formats.code.python.machine import Machine
 
 _MUTABLE = (list, dict, set)
+# The methods that making an instance sets off, at once or later.
+_OF_A_LIFE = ("__new__", "__init__", "__del__")
 # The verbs in the names of functions that change what they are given.
 _CHANGING = re.compile(
     r"heapq\.|insort|operator\.|(\b|_)(shuffle|update|merge|set|add|append|extend|insert|remove|pop|fill|sort|override"
@@ -138,8 +140,8 @@ def _reached(statement: ast.stmt, scope: Scope) -> list[ast.AST]:
                     owner := _held(node.func.value, scope), Instance
                 ):
                     callee = owner.cls.find(node.func.attr) if _members(owner) is not None else callee
-                if isinstance(callee, Function) and callee.node not in code:
-                    code.append(callee.node)
+                called = map(callee.find, _OF_A_LIFE) if isinstance(callee, Class) else [callee]
+                code += [each.node for each in called if isinstance(each, Function) and each.node not in code]
     return code
 
 
@@ -152,6 +154,9 @@ def forget_effects(machine: Machine, statement: ast.stmt, scope: Scope) -> None:
         nodes = list(ast.walk(each))
         parameters = {node.arg for node in nodes if isinstance(node, ast.arg)}
         own = {node.id for node in _stores([each]) if isinstance(node, ast.Name) and each is not statement}
+        if isinstance(each, ast.FunctionDef) and each.name in _OF_A_LIFE:
+            made = {argument.arg for argument in each.args.args[:1]}
+            parameters, own = parameters - made, own | made
         for name in (name for node in nodes if isinstance(node, ast.Global) for name in node.names):
             own.discard(name)
             _forget(ast.Name(name), scope, unknown)
@@ -178,7 +183,7 @@ def forget_effects(machine: Machine, statement: ast.stmt, scope: Scope) -> None:
                     isinstance(held := _held(holder, scope), dict) and target and isinstance(target.slice, ast.Constant)
                 ):
                     held[target.slice.value] = unknown
-                elif isinstance(held, _MUTABLE) and name != "__all__":
+                elif (isinstance(held, _MUTABLE) or getattr(held, "is_array", False)) and name != "__all__":
                     _forget_contents(holder, scope, unknown)
 
 

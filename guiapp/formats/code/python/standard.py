@@ -47,6 +47,7 @@ _VERSIONS = (
 )
 
 
+_KINDS = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD", "VAR_POSITIONAL", "KEYWORD_ONLY", "VAR_KEYWORD")
 _ARITHMETIC = (ast.Add, ast.Sub, ast.Mult, ast.Div, ast.FloorDiv, ast.Mod, ast.Pow)
 
 
@@ -133,6 +134,7 @@ def standard_library(machine: Machine) -> dict[str, Any]:
         "types.MethodType": partial,
         "functools.wraps": lambda wrapped: partial(_wrapping, wrapped),
         "inspect.signature": partial(_signature, machine),
+        **{f"inspect.Parameter.{kind}": kind for kind in _KINDS},
         "inspect.getfullargspec": partial(_argument_names, machine),
         "torch.__version__": _RECENT,
         **dict.fromkeys(
@@ -220,7 +222,11 @@ def _wrapping(wrapped: Any, wrapper: Any) -> Any:
 
 def _signature(machine: Machine, function: Any) -> Any:
     if isinstance(function, Class) and function.parameters is not None:
-        names = {name: Unknown(machine, f"inspect.signature().{name}") for name in function.parameters}
+        names: dict[str, Any] = {}
+        for name in function.parameters:
+            # Only a norm's bias must be given by name.
+            kind = "KEYWORD_ONLY" if name == "bias" and "affine" in function.parameters else "POSITIONAL_OR_KEYWORD"
+            names[name] = record(machine, name, {"name": name, "kind": kind})
         return record(machine, "signature", {"parameters": names})
     if isinstance(function, Class) and isinstance(start := function.find("__init__"), Function):
         signature = _signature(machine, start)
@@ -232,10 +238,8 @@ def _signature(machine: Machine, function: Any) -> Any:
         machine.budget.tick()
         function = inner
     given, empty = function.node.args, machine.environment.resolve("inspect.Parameter.empty")
-    kinds = {
-        "POSITIONAL_ONLY": given.posonlyargs, "POSITIONAL_OR_KEYWORD": given.args, "VAR_POSITIONAL": [given.vararg],
-        "KEYWORD_ONLY": given.kwonlyargs, "VAR_KEYWORD": [given.kwarg],
-    }  # fmt: skip
+    groups = (given.posonlyargs, given.args, [given.vararg], given.kwonlyargs, [given.kwarg])
+    kinds: dict[str, Any] = dict(zip(_KINDS, groups, strict=True))
     shared = {kind: kind for kind in kinds} | {"empty": empty}
     parameters = {}
     for kind, arguments in kinds.items():
