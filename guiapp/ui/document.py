@@ -412,6 +412,10 @@ def default_layer(analysis: Analysis) -> str:
     """The first layer that does not fit, or else the last window with more than one unit."""
     if analysis.errors:
         return next(iter(analysis.errors))
-    spatial = [step for step in analysis.steps.values() if step.tensor and set(step.tensor.spatial_dims) - {1}]
-    windows = [step for step in spatial if step.outcome and step.outcome.windows]
-    return (windows or spatial or list(analysis.steps.values()))[-1].layer.name
+    steps, last = analysis.steps.values(), None
+    for step in reversed(steps):
+        if step.tensor and set(step.tensor.spatial_dims) - {1}:
+            if step.outcome and step.outcome.windows:
+                return step.layer.name
+            last = last or step
+    return (last or next(reversed(steps))).layer.name

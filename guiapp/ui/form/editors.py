@@ -479,12 +479,16 @@ class TextEditor(Editor):
         self.box.show_text("")
 
 
-def expected_from(text: str, rank: int) -> Any:
+def expected_from(text: str, result: LayerResult) -> Any:
     """A typed `expect`: a layer's name, or sizes. Fewer sizes than the tensor has axes are its last ones."""
     sizes = [kinds.ANY_AXES if item == "…" else parse_item(item) for item in split_list(text)]
     is_shape = any(not isinstance(size, str) or size == kinds.ANY_AXES for size in sizes) or "," in text
     if not is_shape:
         return text.strip() or None
+    # A layer that fails what is expected so far has no shape, but its error tells what it gives.
+    step = result.step
+    output = step.tensor or (step.error and step.error.facts.get("output")) or next(iter(step.inputs), None)
+    rank = len(output.dims) if output else 0
     return [kinds.ANY_AXES, *sizes] if len(sizes) < rank and sizes[:1] != [kinds.ANY_AXES] else sizes
 
 
@@ -507,7 +511,7 @@ class ExpectEditor(TextEditor):
     def _emit(self, text: str) -> None:
         if shown := self.shown:
             is_layer = text.strip() in shown.analysis.network
-            self.edited.emit(text.strip() if is_layer else expected_from(text, len(shown.result.shape or ())))
+            self.edited.emit(text.strip() if is_layer else expected_from(text, shown.result))
 
     def show_value(self, value: Any, shown: Shown) -> None:
         self.box.show_text(show_expected(value))

@@ -188,8 +188,8 @@ class UsePage(QWidget):
 
     def _set_expect(self, text: str) -> None:
         site = self._site
-        rank = len(self.document.analysis[site.holder.names[site.use.name]].shape or ())
-        value = text.strip() if text.strip() in site.holder.names else expected_from(text, rank)
+        result = self.document.analysis[site.holder.names[site.use.name]]
+        value = text.strip() if text.strip() in site.holder.names else expected_from(text, result)
         self._change("expect", "Expect", text, None, lambda n: change_use(n, site.path, expect=value))
 
     def _rename_block(self) -> None:

@@ -1,7 +1,7 @@
 """Painting the list: headings, rows and wiring."""
 
 from collections.abc import Collection, Iterable, Sequence
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import NamedTuple
 
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
@@ -42,9 +42,10 @@ class Face:
     """A font that remembers its measurements and layouts, since most texts outlast a repaint."""
 
     def __init__(self, font: QFont) -> None:
-        self.font, self.metrics = font, QFontMetrics(font)
-        self.width = lru_cache(4096)(self.metrics.horizontalAdvance)
-        self.elided = lru_cache(1024)(self.metrics.elidedText)
+        self.font, self.metrics = font, (metrics := QFontMetrics(font))
+        # Given Qt's method itself, the cache would ask for its docstring, and PySide would load all its signatures.
+        self.width = lru_cache(4096)(partial(metrics.horizontalAdvance))
+        self.elided = lru_cache(1024)(partial(metrics.elidedText))
         self.ascent = QFontMetricsF(font).ascent()
         self.laid_out = lru_cache(1024)(_plain)
 

@@ -273,6 +273,19 @@ def test_what_is_expected_is_a_shape_or_a_layer(window, text, is_met):
     assert any(p.layer == "z" and p.severity != "note" for p in window.document.analysis.problems) != is_met
 
 
+def test_the_last_sizes_can_be_expected_of_a_layer_that_fails_what_is_expected(window):
+    window.document.change("z", "expect", [1, 1, 1, 1])
+    click_row(window, "z")
+    type_into(control(window, "Expect"), "18 x 18")
+    assert not window.document.analysis.errors
+
+
+def test_the_last_sizes_can_be_expected_of_a_use(block):
+    type_into(control(block, "Expect"), "20 x 20")
+    assert block.document.network.structure.entries[1].expect == ("...", 20, 20)
+    assert not block.document.analysis.errors
+
+
 def test_a_use_reads_and_expects_what_is_chosen(block):
     key(block, "Ctrl+D")
     choose(control(block, "Input 1"), "x  ·  4 × 20 × 20")
