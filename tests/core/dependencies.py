@@ -157,7 +157,8 @@ class RandomNetwork:
         return {"type": "reshape", "shape": shape}, seen.reshape(*shape, *seen.shape[-2:])
 
     def any_permute(self, value, seen, dims):
-        order = [0, *self.rng.sample(range(1, len(dims)), len(dims) - 1)]
+        first = int(self.rng.random() < 0.85)
+        order = [*range(first), *self.rng.sample(range(first, len(dims)), len(dims) - first)]
         return {"type": "permute", "order": order}, seen.transpose(*order, -2, -1)
 
     def any_slice(self, value, seen, dims):
@@ -193,6 +194,26 @@ class RandomNetwork:
         pads = ["norm"] if "whole" in value.marks | other.marks else []
         return settings | {"type": "concat", "axis": axis}, joined, "merge", *other.marks, *pads
 
+    def any_constant(self, value, seen, dims):
+        axis, pads = self.rng.randrange(1, len(dims)), [(0, 0)] * seen.ndim
+        pads[axis] = (1, 0)
+        return {"type": "attach", "axis": axis}, np.pad(seen, pads), "border"
+
+    def any_groups(self, value, seen, dims):
+        channel = self.map_axes(dims)[0]
+        if channel is None or dims[channel] % 2:
+            return None
+        halves = np.array_split(range(dims[channel]), 2)
+        settings = {"type": "conv", "kernel": 1, "out_channels": 4, "groups": 2}
+        return settings, along(seen, channel, [halves[0], halves[0], halves[1], halves[1]])
+
+    def any_product(self, value, seen, dims):
+        other = self.rng.choice(self.values)
+        if len(dims) < 3 or other.dims[:-1] != (*dims[:-2], dims[-1]):
+            return None
+        seen = seen.any(-3, keepdims=True) | other.seen.any(-4, keepdims=True)
+        return {"type": "matmul", "inputs": [value.name, other.name]}, seen, "merge", *other.marks
+
     def any_reduce(self, value, seen, dims):
         axis, keep = self.rng.randrange(1, len(dims)), self.rng.random() < 0.5
         return {"type": "reduce", "axes": [axis], "keep_axes": keep}, seen.any(axis, keepdims=keep), "norm"
@@ -221,6 +242,9 @@ class RandomNetwork:
             return None
         steps, kind = mixed(seen, 2, dims[2]), self.rng.choice(["recurrent", "causal", "full"])
         seen = mixed(steps, 1, dims[1]) if kind == "full" else np.logical_or.accumulate(steps, 1)
+        if kind == "recurrent" and self.rng.random() < 0.3:
+            seen = np.logical_or.accumulate(steps[:, ::-1], 1)[:, ::-1]
+            return {"type": "recurrent", "hidden_size": dims[2], "direction": "backward"}, seen, "merge"
         if kind == "recurrent":
             return {"type": "recurrent", "hidden_size": dims[2]}, seen, "merge"
         return {"type": "attention", "heads": 1, "causal": kind == "causal"}, seen, "merge"

@@ -80,7 +80,7 @@ def has_the_positions_of_its_layout(made, analysis):
     return analysis["x"].step.tensor.spatial == tuple(made.map_axes(made.values[0].dims)[1])
 
 
-@pytest.mark.parametrize(("start", "has_tables"), [(0, True), (100, True), (200, True), (300, False)])
+@pytest.mark.parametrize(("start", "has_tables"), [(0, True), (100, True), (36_500, True), (44_900, False)])
 def test_random_networks_against_brute_force(start, has_tables, monkeypatch):
     if not has_tables:  # As with named sizes, or very long axes.
         monkeypatch.setattr("guiapp.core.field.ends._MAX_LENGTH", 0)

@@ -411,7 +411,7 @@ def look_ahead(reach: Reach, out: Tensor, source: Tensor) -> int | None:
     (axis,), (length,) = reach.axes, source.spatial_dims
     long = [size for size in out.spatial_dims if size != 1] or [1]
     units = out.dims[axis.axis] if axis and axis.axis is not None else long[0] if len(long) == 1 else None
-    span = axis.span if axis and not reach.scrambled else None
+    span = axis.span if axis else None
     if reach.ends and isinstance(units, int) and isinstance(length, int):
         last = reach.ends.per_unit(out)[0][1]
         jump = span.jump if span else Fraction(length, units)

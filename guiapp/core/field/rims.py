@@ -211,6 +211,9 @@ def overall(rim: Rim, seen: tuple[float, float], length: Size) -> tuple[float, f
     """What all units see together, if by their spans it is `seen`. The stretch stays at least as wide."""
     table = np.hstack([_NONE, *(table for table in (rim.head, rim.tail) if table is not None)])
     first, last = np.minimum(table.max(axis=1, initial=-np.inf), _border(length)[:, 0]).tolist()
+    if rim.wraps and last > seen[1] and isinstance(length, int):
+        # The same stretch of the ring one turn on, which shows that it holds the input's end.
+        return seen[0] + length, seen[1] + length
     if rim.wraps or (-first >= seen[0] and last <= seen[1]):
         return seen
     last = max(last, min(seen[1], _border(length)[1, 0]))
