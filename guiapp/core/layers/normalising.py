@@ -13,7 +13,7 @@ from guiapp.core.settings import SIGNED, Choice, Count, Flag, ListOf
 from guiapp.core.sizes import Dims, Size
 
 _AFFINE = "Whether a scale and a shift are learned."
-_STATISTICS = {"deviation": "Layer norm", "rms": "RMS norm", "length": "Unit norm"}
+_STATISTICS = {"deviation": "Layer norm", "rms": "RMS norm", "length": "Unit norm", "range": "Dynamic quantisation"}
 
 
 @costs()
@@ -97,8 +97,10 @@ class LayerNorm(_Affine):
     )
     statistic: str = setting(
         Choice(tuple(_STATISTICS)),
-        "What it divides by: the deviation from the mean, the root mean square, or the length as a vector.",
+        "What it divides by: the deviation from the mean, the root mean square, the length as a vector, or the "
+        "range, which it then rounds to 256 levels.",
         default="deviation",
+        since={"range": 2},
         tier="more",
     )
 

@@ -219,6 +219,8 @@ def _normalised(step: Step, x: Values, scale: Values | None, shift: Values | Non
         return np.asarray(x / np.moveaxis(divisor, -1, ctx.channel_axis))
     assert isinstance(layer, BatchNorm | GroupNorm | LayerNorm)
     statistic = getattr(layer, "statistic", "deviation")
+    if statistic == "range":
+        raise _no_rule(layer)
     usual = 1e-12 if statistic == "length" else 1e-3 if ctx.runtime.id == "keras" else 1e-5
     epsilon = usual if layer.epsilon is None else float(layer.epsilon)
     axes = ctx.axes(layer.axes, "axes") if isinstance(layer, LayerNorm) else (ctx.channel_axis,)
