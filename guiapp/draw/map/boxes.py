@@ -8,10 +8,19 @@ from guiapp.analysis import Analysis
 from guiapp.draw.map.colours import Colouring
 from guiapp.draw.map.graph import SLICE, MapGraph, MapNode, MapPart
 from guiapp.draw.map.layout import Layout
-from guiapp.draw.map.pen import BEHIND_BOXES, BOXES, ON_BOXES, Ink, Pen
+from guiapp.draw.map.pen import BEHIND_BOXES, BOXES, ON_BOXES, SMALLEST_TYPE, Ink, Pen
 from guiapp.draw.map.placing import Extent
 from guiapp.draw.map.style import MERGE, Style
-from guiapp.draw.map.words import channels_of, detail_of, short_kind, title_of, without_batch
+from guiapp.draw.map.words import (
+    MISFIT,
+    channels_of,
+    detail_of,
+    in_two_lines,
+    no_shape,
+    short_kind,
+    title_of,
+    without_batch,
+)
 from guiapp.draw.sketch import Rect
 from guiapp.draw.theme import mixed
 from guiapp.draw.typography import rough_width
@@ -19,6 +28,8 @@ from guiapp.draw.typography import rough_width
 _HEIGHT, _STRIP, _MINOR_ROW = 46, 14, 15
 _NARROWEST, _WIDEST, _WIDEST_MINOR = 80, 160, 72
 _BEHIND = 4
+_LEGIBLE = 7
+"""The size of type on the page, in pixels, below which a box breaks its name and drops its detail."""
 _TITLE, _DETAIL, _SMALL = 12, 10.5, 9.5
 
 
@@ -54,9 +65,7 @@ class BoxStyle(Style):
             width = max([rough_width(short_kind(steps[part.name].layer), _SMALL) for part in node.parts])
             half = len(node.parts) * _MINOR_ROW / 2 + 1.5
             return Extent(min(ceil(width) + 12, _WIDEST_MINOR), half, half)
-        width = rough_width(
-            title_of(first, steps[first.members[0]].layer) if node.kind == "layer" else first.label, _TITLE, True
-        )
+        width = rough_width(self._title(first), _TITLE, True)
         if node.kind == "layer" and len(node.parts) > 1:
             width = max(width, sum(self._strip_widths(node)) - 16)
         return Extent(
@@ -105,9 +114,8 @@ class BoxStyle(Style):
 
     def _draw_box(self, pen: Pen, node: MapNode, rects: list[Rect], rect: Rect, colouring: Colouring) -> None:
         theme, steps, first, minor = pen.theme, self.analysis.steps, node.parts[0], node.kind == "minor"
-        errors = self.analysis.errors
-        broken = bool(errors) and any(name in errors for part in node.parts for name in part.members)
-        waits = not broken and steps[first.members[-1]].tensor is None
+        reason = no_shape(self.analysis, node.parts, steps[first.members[-1]])
+        broken, waits = reason == MISFIT, reason not in ("", MISFIT)
         is_off = not first.is_group and not minor and not steps[first.name].layer.enabled
         colour, share = (theme.error, 0.14) if broken else colouring.shade(first, theme)
         if waits or is_off or (minor and not broken):
@@ -141,37 +149,46 @@ class BoxStyle(Style):
         if not minor:
             (x, y), room = rect.centre, rect.width - 6
             above, below = (y - 13.5, y + 0.5) if len(rects) > 1 else (y - 8, y + 9)
-            title = first.label if first.is_group else title_of(first, steps[first.name].layer)
-            pen.text(x, above, title, _TITLE, theme.muted if waits or is_off else theme.text, True, room=room)
+            pen.text(
+                x, above, self._title(first), _TITLE, theme.muted if waits or is_off else theme.text, True, room=room
+            )
             tint = theme.error if broken else theme.text if share > 0.3 else theme.muted
             pen.text(x, below, self._detail(node, first, colouring), _DETAIL, tint, room=room)
+
+    def _title(self, part: MapPart) -> str:
+        return part.label if part.is_group else title_of(part, self.analysis.steps[part.name].layer)
 
     def _write_large(self, pen: Pen, node: MapNode, rect: Rect, colouring: Colouring, colour: str) -> None:
         """From afar a box has its name, as large as fits, and its detail only if that stays legible."""
         first, scale, (x, y), room = node.parts[0], pen.camera.scale, rect.centre, rect.width * 0.88
-        layer = self.analysis.steps[first.members[0]].layer
-        if node.kind == "minor":
-            lines = [short_kind(self.analysis.steps[part.name].layer) for part in node.parts]
-        else:
-            lines = [first.label if first.is_group else title_of(first, layer), self._detail(node, first, colouring)]
-        sizes = [room / max(rough_width(line, 1), 1) for line in lines]
-        if node.kind == "minor":
+
+        def fitting(*lines: str) -> float:
+            return room / max(1, *(rough_width(line, 1) for line in lines))
+
+        def write(lines: list[str], size: float, pitch: float, colour: str, room: float | None = None) -> None:
             for row, line in enumerate(lines):
-                middle = y + (row - (len(lines) - 1) / 2) * _MINOR_ROW
-                pen.text(x, middle, line, min(*sizes, _MINOR_ROW - 2), pen.theme.muted)
-            return
-        title, detail = min(max(sizes[0], 7 / scale), 10.5 / scale), min(sizes[1], 8.5 / scale, 17)
-        has_detail = detail * scale >= 7
-        pen.text(x, y - 9 * has_detail, lines[0], title, colour, room=room + 1)
-        if has_detail:
-            pen.text(x, y + 11, lines[1], detail, colour if colouring.by != "type" else pen.theme.muted)
+                pen.text(x, y + (row - (len(lines) - 1) / 2) * pitch, line, size, colour, room=room)
+
+        if node.kind == "minor":
+            kinds = [short_kind(self.analysis.steps[part.name].layer) for part in node.parts]
+            write(kinds, min(fitting(*kinds), _MINOR_ROW - 2), _MINOR_ROW, pen.theme.muted)
+        elif fitting(name := self._title(first)) * scale < _LEGIBLE:
+            # The whole name says more than a part of it and the detail.
+            lines = in_two_lines(name)
+            size = max(min(fitting(*lines), 9 / scale, _HEIGHT * 0.45), (SMALLEST_TYPE + 0.01) / scale)
+            write(lines, size, size * 1.05, colour, rect.width * 0.97)
+        else:
+            detail = self._detail(node, first, colouring)
+            size = min(fitting(detail), 8.5 / scale, 17)
+            has_detail = size * scale >= _LEGIBLE
+            pen.text(x, y - 9 * has_detail, name, min(fitting(name), 10.5 / scale), colour, room=room + 1)
+            if has_detail:
+                pen.text(x, y + 11, detail, size, colour if colouring.by != "type" else pen.theme.muted)
 
     def _detail(self, node: MapNode, part: MapPart, colouring: Colouring) -> str:
-        step, errors = self.analysis.steps[node.output if part.is_group else part.name], self.analysis.errors
-        if errors and any(name in errors for name in part.members):
-            return "does not fit"
-        if step.tensor is None:
-            return "waits" if step.waits_for else "unknown"
+        step = self.analysis.steps[node.output if part.is_group else part.name]
+        if (reason := no_shape(self.analysis, [part], step)) or step.tensor is None:
+            return reason
         if colouring.by != "type" and step.sources and colouring.value(part) != 0:
             return colouring.in_words(part)
         if not part.is_group:

@@ -6,10 +6,10 @@ from math import log
 
 from guiapp.analysis import Analysis
 from guiapp.core.notation import show_compact, show_count
-from guiapp.core.sizes import total
 from guiapp.draw.growth.series import with_one_sample
 from guiapp.draw.map.graph import MapNode, MapPart
 from guiapp.draw.map.options import COLOURS
+from guiapp.draw.map.words import cost_of, output_of
 from guiapp.draw.sketch import Rect, Sketch
 from guiapp.draw.theme import Theme, mixed
 
@@ -35,10 +35,9 @@ class Colouring:
         """None where it is not known, or no number."""
         analysis = self._analysis
         if self.by == "field":
-            reach = analysis.reaches.get(part.members[-1])
+            reach = analysis.reaches.get(output_of(analysis, part))
             return max(size or 0 for size in reach.sizes) if reach and reach.sizes and all(reach.sizes) else None
-        steps = [analysis.steps[name] for name in part.members]
-        count = total([getattr(step.outcome, self.by) for step in steps]) if all(s.tensor for s in steps) else None
+        count = cost_of(analysis, part, self.by)
         return count if isinstance(count, int) else None
 
     def in_words(self, part: MapPart) -> str:
@@ -46,7 +45,7 @@ class Colouring:
             return "?"
         if self.by != "field":
             return show_compact(value)
-        return f"{'≤ ' * self._analysis[part.members[-1]].field_is_bound}{show_count(value)}"
+        return f"{'≤ ' * self._analysis[output_of(self._analysis, part)].field_is_bound}{show_count(value)}"
 
     @cached_property
     def most(self) -> int:

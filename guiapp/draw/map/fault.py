@@ -9,7 +9,7 @@ from guiapp.analysis import Analysis
 from guiapp.core.notation import show_per_axis
 from guiapp.core.step import Step
 from guiapp.draw.map.layout import Layout
-from guiapp.draw.map.words import sizes_of, without_batch
+from guiapp.draw.map.words import group_title, sizes_of, without_batch
 from guiapp.draw.sketch import Point, Rect
 from guiapp.draw.typography import rough_width
 
@@ -21,7 +21,7 @@ class Note(NamedTuple):
 
 class Fault:
     def __init__(self, analysis: Analysis, layout: Layout, problem: Problem, size: float) -> None:
-        self.size = size
+        self.size, self._analysis = size, analysis
         self.problem, self._layout = problem, layout
         self.message = f"{problem.layer}: {problem.message}"
         node_of, step = layout.graph.node_of, analysis.steps[problem.layer]
@@ -32,12 +32,12 @@ class Fault:
         self.notes: list[Note] = []
         target = node_of[problem.layer]
         self._way_in = {route.source: route for route in self.routes if route.target == target}
-        self._note_arrivals(analysis, step, paths)
+        self._note_arrivals(step, paths)
         if problem.cause != problem.layer:
             self._note_cause(analysis.steps[problem.cause])
 
-    def _note_arrivals(self, analysis: Analysis, step: Step, paths: tuple[tuple[str, ...], ...]) -> None:
-        layout, node_of = self._layout, self._layout.graph.node_of
+    def _note_arrivals(self, step: Step, paths: tuple[tuple[str, ...], ...]) -> None:
+        analysis, layout, node_of = self._analysis, self._layout, self._layout.graph.node_of
         target = node_of[step.layer.name]
         ends = [(path, tensor) for path in paths if len(path) > 1 and (tensor := analysis.steps[path[-2]].tensor)]
         by_size = len({tensor.spatial_dims for _, tensor in ends}) > 1 and all(tensor.spatial for _, tensor in ends)
@@ -64,16 +64,22 @@ class Fault:
         return rough_width(text, self.size) + 6, self.size + 2.5
 
     def _add(self, text: str, places: Iterator[Rect]) -> None:
-        """In the first place that is clear of boxes and notes, and if that can be, of edges too."""
+        """In the first place that is clear of boxes, titles and notes, and if that can be, of edges too."""
         layout = self._layout
         clear = [
             rect
             for rect in places
             if not layout.nodes_in(rect) and not any(rect.meets(note.rect) for note in self.notes)
             if rect.left >= layout.bounds.left and rect.right <= layout.bounds.right + 16
+            if not any(rect.meets(self._title_room(number)) for number in layout.frames_in(rect))
         ]
         if clear:
             self.notes.append(Note(text, next((rect for rect in clear if not layout.is_crossed(rect)), clear[0])))
+
+    def _title_room(self, frame: int) -> Rect:
+        place = self._layout.title_of(frame)
+        title = group_title(self._analysis, self._layout.graph.frames[frame].part)
+        return place._replace(width=min(place.width, rough_width(title, self.size)))
 
 
 def _short(name: str) -> str:

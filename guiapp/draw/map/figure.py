@@ -23,7 +23,7 @@ from guiapp.draw.map.pen import BANDS, EDGES, FRAMES, MARKED_EDGES, RINGS, Camer
 from guiapp.draw.map.placing import EdgeRoute
 from guiapp.draw.map.style import Style
 from guiapp.draw.map.volumes import VolumeStyle
-from guiapp.draw.map.words import described, short_kind
+from guiapp.draw.map.words import described, group_title, short_kind
 from guiapp.draw.sketch import MARGIN, Point, Rect, Sketch
 from guiapp.draw.theme import mixed
 
@@ -192,18 +192,13 @@ class MapFigure:
         area, fault = pen.area.grown(12), self.fault(current, 18 if pen.is_distant else 11.5)
         self._draw_bands(pen)
         for number in layout.frames_in(area):
-            (part, first, _), rect = layout.graph.frames[number], layout.frames[number]
+            rect, place = layout.frames[number], layout.title_of(number)
             if any(band.top < rect.top and rect.bottom < band.bottom for band in layout.bands):
                 pen.box(FRAMES, rect, Ink(theme.paper))
             pen.box(FRAMES + 1, rect, Ink(None, mixed(theme.paper, theme.accent, 0.45), 0.9))
-            copies = self.analysis.blocks[part.name].copies
-            title = f"{part.label}  × {copies}" if copies > 1 else part.label
-            # Clear of the edges that come down into a merge.
-            indent = 26 if len(layout.graph.nodes[first].sources) > 1 and layout.boxes[first].width < 30 else 7
+            title = group_title(self.analysis, layout.graph.frames[number].part)
             size, bold = (14, False) if pen.is_distant else (10, True)
-            pen.text(
-                rect.left + indent, rect.top + 9.5, title, size, theme.accent, bold, "left", rect.width - indent - 5
-            )
+            pen.text(place.left, place.centre[1], title, size, theme.accent, bold, "left", place.width)
         self._draw_edges(pen, area, fault)
         for index in layout.nodes_in(area):
             self._style.draw(pen, layout, index, self.colouring)
@@ -248,7 +243,7 @@ class MapFigure:
             if level not in layout.band_ends or bottom - top < size:
                 continue
             first, last = ends = layout.band_ends[level]
-            # Boxes set their names as small as 7 pixels before they shorten them.
+            # Boxes set their names as small as 7 pixels before they break them.
             room = min(layout.boxes[node].width for node in ends) * pen.camera.scale * 0.88
             labels = [layout.graph.nodes[node].parts[0].label[:40] for node in dict.fromkeys(ends)]
             if pen.writes and max(typography.rough_width(label, 7) for label in labels) <= room:

@@ -85,6 +85,12 @@ class Layout:
         """The y at which edges meet a node's sides."""
         return self._lines[self.rows[node]]
 
+    def title_of(self, frame: int) -> Rect:
+        """The room for a frame's title, clear of the edges that come down into a merge."""
+        rect, first = self.frames[frame], self.graph.frames[frame].first
+        indent = 26 if len(self.graph.nodes[first].sources) > 1 and self.boxes[first].width < 30 else 7
+        return Rect(rect.left + indent, rect.top + 2, rect.width - indent - 5, TITLE - 3)
+
     def branches_off(self, number: int) -> bool:
         """Whether a route only leaves the track of a longer one, as most do in a dense block."""
         source, _, _, row, side, _ = self.routes[number]

@@ -25,7 +25,7 @@ class Style:
 
     def key(self) -> Hashable:
         """What its layout rests on, beyond the layers' names, kinds, wiring and levels."""
-        return None
+        raise NotImplementedError
 
     def arranged(self, graph: MapGraph) -> Pausable[tuple[MapGraph, list[Extent]]]:
         """The graph as this style shows it, and the room that each of its nodes takes."""

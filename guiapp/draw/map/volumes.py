@@ -20,7 +20,7 @@ from guiapp.draw.map.levels import FLAT
 from guiapp.draw.map.pen import BOXES, Ink, Pen
 from guiapp.draw.map.placing import ABOVE, ALONG, EdgeRoute, Extent
 from guiapp.draw.map.style import MERGE, Style
-from guiapp.draw.map.words import channels_of, sizes_of, title_of
+from guiapp.draw.map.words import MISFIT, channels_of, group_title, no_shape, sizes_of, title_of
 from guiapp.draw.sketch import Point, Rect
 from guiapp.draw.theme import mixed
 from guiapp.draw.typography import rough_width
@@ -111,7 +111,7 @@ class VolumeStyle(Style):
         if (host.level, host.parent) != (node.level, node.parent) or len(host.parts) >= _MOST_SLABS:
             return False
         before, after = (self._slab(0, each.output) for each in (host, node))
-        is_pool = self.analysis.steps[host.output].layer.family == "pooling"
+        is_pool = all(self.analysis.steps[part.name].layer.family == "pooling" for part in host.parts)
         # One caption must be true of them all, but for a pool that leads them.
         alike = self._caption(host)[1] == self._caption(node)[1] or is_pool
         return alike and abs(before.height - after.height) < 0.1 * before.height
@@ -149,19 +149,15 @@ class VolumeStyle(Style):
         return [self._slab(0, name) for name in (inner if is_chain else [node.output])]
 
     def _caption(self, node: MapNode) -> tuple[str, str, str]:
-        steps, errors = self.analysis.steps, self.analysis.errors
-        name, step = self._name(node.parts), steps[node.output]
-        if errors and any(member in errors for part in node.parts for member in part.members):
-            return name, "does not fit", ""
-        if (tensor := step.tensor) is None:
-            return name, "waits" if step.waits_for else "unknown", ""
-        return name, _amount(tensor, step.layer.type == "linear"), sizes_of(tensor)
+        name, step = self._name(node.parts), self.analysis.steps[node.output]
+        if (reason := no_shape(self.analysis, node.parts, step)) or step.tensor is None:
+            return name, reason, ""
+        return name, _amount(step.tensor, step.layer.type == "linear"), sizes_of(step.tensor)
 
     def _name(self, parts: list[MapPart]) -> str:
         steps = self.analysis.steps
         if parts[0].is_group:
-            copies = self.analysis.blocks[parts[0].name].copies
-            return f"{parts[0].label} × {copies}" if copies > 1 else parts[0].label
+            return group_title(self.analysis, parts[0])
         main = [part for part in parts if steps[part.name].layer.family != "pooling"] or parts
         main = [part for part in main if steps[part.name].layer.type == steps[main[-1].name].layer.type]
         if len(main) == 1:
@@ -229,7 +225,7 @@ class VolumeStyle(Style):
             if colouring.by == "type" and part.is_group and slab.layer != node.output:
                 part = MapPart(slab.layer, "", (slab.layer,))
             colour, share = colouring.shade(part, theme)
-            if step.error or (part.is_group and amount == "does not fit"):
+            if step.error or (part.is_group and amount == MISFIT):
                 colour, share = theme.error, 0.14
             elif step.tensor is None or not step.layer.enabled:
                 colour, share = theme.faint, 0
@@ -238,7 +234,7 @@ class VolumeStyle(Style):
             _draw_slab(pen, depth, front, slab.length, colour, share, bool(step.waits_for))
         x, room = rect.centre[0], rect.width + 14
         pen.text(x, rect.bottom - 34, name, 12, theme.text, True, room=room)
-        pen.text(x, rect.bottom - 19, amount, 10.5, theme.error if amount == "does not fit" else theme.muted, room=room)
+        pen.text(x, rect.bottom - 19, amount, 10.5, theme.error if amount == MISFIT else theme.muted, room=room)
         pen.text(x, rect.bottom - 6, sizes, 10.5, theme.muted, room=room)
 
 

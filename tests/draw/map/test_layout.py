@@ -11,7 +11,8 @@ from guiapp.core import edits
 from guiapp.core.structure.folding import folded_to_depth
 from guiapp.draw.map.figure import map_of
 from guiapp.draw.map.options import MapLook
-from guiapp.draw.sketch import Rect, Sketch
+from guiapp.draw.map.pen import Camera
+from guiapp.draw.sketch import Label, Rect, Sketch, placed
 from guiapp.draw.theme import DARK
 from tests.helpers import analysed, conv, layer, network
 from tests.random_networks import EVERYTHING, Grower
@@ -196,3 +197,37 @@ def test_names_stay_text():
     name = r"$\a$<b>"
     for look in LOOKS:
         assert name in texts(mapped(analysed((1, 3, 8, 8), conv(name)), look=look))
+
+
+def labels_at(figure, scale):
+    figure.draw_part(sketch := Sketch(4000, 2000, DARK), Camera(scale, 50, 50))
+    return [mark for mark in sketch.marks if isinstance(mark, Label)]
+
+
+@pytest.mark.parametrize("scale", [0.45, 0.7, 1])
+@pytest.mark.parametrize("depth", [1, 2, 3])
+@pytest.mark.parametrize("name", ["layer1.0.conv1", "layer1.1.conv2", "layer2.0.conv2"])
+def test_the_notes_of_an_error_cover_no_other_text(name, depth, scale):
+    analysis = guiapp.analyse(edits.change(guiapp.example("resnet-18").flattened(), name, dilation=2))
+    figure = mapped(analysis, folded_to_depth(analysis.blocks, depth))
+    notes = figure.fault(size=18 if scale < 0.72 else 11.5).notes
+    assert any(note.text.startswith(f"cause: {name}") for note in notes)
+    for label in labels_at(figure, scale):
+        left, top, right, bottom = placed(label, 1)
+        ink = Rect(left, top, right - left, bottom - top).grown(-2)
+        assert all(label.text == text or not ink.meets(Camera(scale, 50, 50).to_page(rect)) for text, rect in notes)
+
+
+@pytest.mark.parametrize("scale", [0.33, 0.42])
+def test_from_afar_a_long_name_takes_two_lines(scale):
+    analysis = guiapp.analyse(guiapp.example("u-net"))
+    texts = [label.text for label in labels_at(mapped(analysis, folded_to_depth(analysis.blocks, 1)), scale)]
+    assert {("decoder", str(number)) for number in (1, 2, 3, 4)} <= set(pairwise(texts))
+    assert not any("…" in text for text in texts)
+
+
+def test_volumes_share_a_caption_only_if_it_is_true_of_them_all():
+    pool = layer("pool", "max_pool", kernel=3, stride=1, padding=1)
+    stack = network((1, 3, 32, 32), conv("conv1", 3, 8, padding=1), pool, conv("conv2", 3, 16, padding=1))
+    texts = {label.text for label in labels_at(mapped(guiapp.analyse(stack), look=MapLook("volumes")), 1)}
+    assert {"conv1", "8 ch", "conv2", "16 ch"} <= texts
