@@ -10,7 +10,7 @@ from guiapp.formats.live import from_model
 
 if TYPE_CHECKING:
     from guiapp.notebook.exploring import Explorer
-    from guiapp.ui.showing import Window
+    from guiapp.ui.showing import WindowProcess
 
 
 def analyse(network: Any, runtime: str | None = None, input_shape: Any = None) -> Analysis:
@@ -41,7 +41,7 @@ def _each_input(given: Any) -> Sequence[Any]:
 def show(
     subject: Any, /, *inputs: Any, input_shape: Any = None, layer: str | None = None, block: bool = False,
     **keywords: Any,
-) -> "Window":  # fmt: skip
+) -> "WindowProcess":  # fmt: skip
     """Open the window on an analysis, a network, or a model with its inputs as for `from_model`.
 
     The window is a process of its own, and the call returns once it is up. With `block`, the call waits until it is

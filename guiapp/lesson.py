@@ -13,7 +13,7 @@ from guiapp.core.field.region import grid_size
 from guiapp.core.field.spans import mean_ends
 from guiapp.core.inference import LayerResult
 from guiapp.core.network import Network
-from guiapp.core.notation import show_count, show_shape
+from guiapp.core.notation import as_one, show_count, show_shape
 from guiapp.core.settings import OWN_NUMBERS
 from guiapp.core.values.given import output_of
 
@@ -47,8 +47,7 @@ def _holes(analysis: Analysis, result: LayerResult) -> Values | None:
         region = analysis.receptive_field(result.name, [size // 2 for size in grid_size(result.step.tensor)]).region()
     except FieldUnavailable:
         return None
-    spanned = prod(last - first + 1 for first, last in region.bounds)
-    return (spanned - region.count,) if region and region.exact else None
+    return (region.spanned - region.count,) if region and region.exact else None
 
 
 def _unread(analysis: Analysis, result: LayerResult) -> Values | None:
@@ -220,7 +219,5 @@ class Lesson:
 
 
 def _plain(value: Any) -> Any:
-    """The form gives 3 where a file may have said [3, 3]."""
-    if isinstance(value, tuple) and len(items := {_plain(item) for item in value}) == 1:
-        return items.pop()
-    return value
+    """The form gives 3 where a file may have said [3, 3], or [[3, 3], [3, 3]]."""
+    return as_one(tuple(map(as_one, value))) if isinstance(value, tuple) else value

@@ -15,7 +15,7 @@ from guiapp.cli.streams import STANDARD, Output, UsageError, add_output_argument
 from guiapp.core.errors import quoted
 from guiapp.core.notation import axis_names, parse_item, show_shape, split_list
 from guiapp.draw import gif
-from guiapp.draw.cells import Cell
+from guiapp.draw.cells import Cell, default_layer
 from guiapp.draw.export import LARGEST_SIDE, SLIDE, SMALLEST_SIDE, STILL_FORMATS, Drawing, Page, still
 from guiapp.draw.field.figure import FieldFigure
 from guiapp.draw.field.picture import Picture, load_picture
@@ -25,7 +25,7 @@ from guiapp.draw.sliding.figure import SlidingFigure
 from guiapp.draw.sliding.options import Look
 from guiapp.draw.steps import MOST_STEPS, NoAnimation, field_steps, pdf_of, window_steps
 from guiapp.draw.theme import THEMES
-from guiapp.draw.views import VIEWS, NoFigure, check_unit, default_layer, field_drawing, map_figure, sliding_figure
+from guiapp.draw.views import VIEWS, NoFigure, check_unit, field_drawing, map_figure, sliding_figure
 from guiapp.formats.outputs import sealed
 
 _FORMATS = (*STILL_FORMATS, "gif")

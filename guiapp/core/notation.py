@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Container, Iterable, Sequence
 from fractions import Fraction
 from functools import lru_cache
+from typing import Any
 
 from guiapp.core.errors import quoted
 from guiapp.core.limits import MAX_EXPRESSION_LENGTH
@@ -160,6 +161,12 @@ def axis_names(spatial_rank: int) -> tuple[str, ...]:
     if spatial_rank > 3:
         return tuple(f"axis {number}" for number in range(1, spatial_rank + 1))
     return ((), ("length",), ("height", "width"), ("depth", "height", "width"))[spatial_rank]
+
+
+def as_one(value: Any) -> Any:
+    """A number that is the same for each axis, said once. Anything else stays as it is."""
+    are_numbers = isinstance(value, tuple | list) and all(type(each) in (int, float) for each in value)
+    return value[0] if are_numbers and len(set(value)) == 1 else value
 
 
 def free_name(stem: str, taken: Container[str], start: int = 1) -> str:

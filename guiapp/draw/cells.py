@@ -1,12 +1,32 @@
 """Cells as every figure needs them: with sizes that are numbers, within their map, and in words."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from guiapp.analysis import Analysis, analyse
+from guiapp.core.field.region import Region
+from guiapp.core.step import Step
 
 Cell = tuple[int, ...]
 
 _STAND_IN_SIZES = (32, 64, 128, 224, 256, 512, 572, 1024)
+
+
+def default_layer(analysis: Analysis, view: str = "window") -> str:
+    """The first that does not fit, or else the last of which the view has something to show."""
+    if analysis.errors:
+        return next(iter(analysis.errors))
+    steps = analysis.steps.values()
+
+    def maps() -> Iterator[Step]:
+        return (step for step in reversed(steps) if step.tensor and set(step.tensor.spatial_dims) - {1})
+
+    if view == "window":
+        # A window that moves comes before one that has a single place.
+        found = chain((step for step in chain(maps(), reversed(steps)) if step.windows), maps())
+    else:
+        found = chain(step for step in maps() if step.layer.family != "elementwise")
+    return next(found, next(reversed(steps))).layer.name
 
 
 def with_numbers(analysis: Analysis, layer: str) -> Analysis:
@@ -62,6 +82,10 @@ def show_cells(axes: Sequence[Sequence[int]], nouns: Sequence[str] = ()) -> str:
             listed = cells if len(cells) < 5 else [cells[0], cells[1], "…", cells[-1]]
             parts.append(f"{noun}s {', '.join(map(str, listed))}")
     return ("; " if any("," in part for part in parts) else ", ").join(parts)
+
+
+def show_extent(region: Region) -> str:
+    return show_cells([range(first, last + 1) for first, last in region.bounds])
 
 
 def cell_nouns(rank: int) -> tuple[str, ...]:

@@ -223,10 +223,5 @@ def _paint_tiles(renderer: RendererBase, mark: Tiles, transform: Affine2D, clip:
     packed = np.ascontiguousarray(mark.colours).view(np.uint32)[..., 0]
     for colour in np.unique(packed):
         corners = np.argwhere(packed == colour)[:, ::-1] * step + (rect.left, rect.top)
-        _paint_shapes(
-            renderer,
-            Shapes(corners[:, None] + square, True, f"#{colour.tobytes().hex()}", None, 0, False),
-            transform,
-            1,
-            clip,
-        )
+        cells = Shapes(corners[:, None] + square, True, f"#{colour.tobytes().hex()}", None, 0, False)
+        _paint_shapes(renderer, cells, transform, 1, clip)

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from guiapp.draw import typography
-from guiapp.draw.theme import Theme
+from guiapp.draw.theme import Theme, mixed, translucent
 
 Point: TypeAlias = tuple[float, float]
 Floats: TypeAlias = NDArray[np.float64]
@@ -54,6 +54,12 @@ class Rect(NamedTuple):
 
     def grown(self, by: float) -> "Rect":
         return Rect(self.left - by, self.top - by, self.width + 2 * by, self.height + 2 * by)
+
+    def cells(self, shape: Sequence[int], rows: range, columns: range) -> "Rect":
+        """Where some rows and columns lie, if it is a grid of that shape."""
+        high, wide = self.height / shape[0], self.width / shape[1]
+        size = (columns[-1] + 1 - columns[0]) * wide, (rows[-1] + 1 - rows[0]) * high
+        return Rect(self.left + columns[0] * wide, self.top + rows[0] * high, *size)
 
     def at_least(self, side: float) -> "Rect":
         (x, y), width, height = self.centre, max(self.width, side), max(self.height, side)
@@ -158,6 +164,10 @@ class Sketch:
     ) -> None:
         if (array := np.asarray(points, float)).size:
             self.marks.append(Shapes(array, True, fill, stroke, width, dashed))
+
+    def wash(self, points: ArrayLike, colour: str, opacity: float) -> None:
+        """Polygons that tint the bare paper. Agg fills with an opaque colour six times as fast."""
+        self.polygons(points, mixed(self.theme.paper, colour, opacity) if self.opaque else translucent(colour, opacity))
 
     def lines(self, points: ArrayLike, stroke: str, width: float = 1, dashed: bool = False) -> None:
         if (array := np.asarray(points, float)).size:

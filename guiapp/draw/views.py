@@ -29,19 +29,6 @@ class NoFigure(ValueError):
         self.names_option = names_option
 
 
-def default_layer(analysis: Analysis, view: str) -> str:
-    """The first that does not fit, or else the last of which the view has something to show."""
-    if analysis.errors:
-        return next(iter(analysis.errors))
-    steps = [step for step in reversed(analysis.steps.values()) if step.tensor]
-    if view == "window":
-        found = [step for step in steps if step.outcome and step.outcome.windows]
-    else:
-        maps = [step for step in steps if step.tensor and set(step.tensor.spatial_dims) - {1}]
-        found = [step for step in maps if step.layer.family != "elementwise"]
-    return (found[0].layer if found else analysis.network.layers[-1]).name
-
-
 def _check_cell(cell: Cell | None, size: tuple[object, ...], what: str) -> None:
     if cell is None:
         return

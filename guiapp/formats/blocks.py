@@ -43,8 +43,8 @@ def own_blocks(folder: Path) -> tuple[dict[str, ReadyBlock], list[str]]:
     for path in sorted(filter(native.is_network_file, folder.glob("*"))):
         try:
             blocks[_stem(path)] = _ready(read_bytes(path), _stem(path))
-        except LoadError as error:
-            complaints.append(f"{path.name}: {error}")
+        except (LoadError, OSError) as error:
+            complaints.append(f"{path.name}: {getattr(error, 'strerror', None) or error}")
     return blocks, complaints
 
 

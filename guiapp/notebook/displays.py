@@ -16,7 +16,7 @@ from guiapp.core.notation import plural, show_compact, show_count, show_per_axis
 from guiapp.core.structure.folding import folded_to_rows
 from guiapp.core.structure.outline import OutlineRow, outline
 from guiapp.core.structure.tree import members_of
-from guiapp.draw.cells import cell_nouns, show_cell, show_span
+from guiapp.draw.cells import show_cell, show_extent
 from guiapp.formats.facts import Fact, facts_of
 from guiapp.formats.tables import show_output, shown_rows
 from guiapp.formats.terminal import PIPE, fitted
@@ -179,12 +179,8 @@ def _cells_in_words(trace: Trace) -> str:
         return f"{subject} cells of {trace.default} that cannot be listed. {error}"
     if not region or not region.size:
         return f"{subject} {'all' if region else 'no cell'} of {trace.default}."
-    spans = zip(cell_nouns(len(region.size)), region.bounds, strict=True)
-    within = ", ".join(
-        f"{noun} {first}" if first == last else f"{noun}s {show_span(first, last)}" for noun, (first, last) in spans
-    )
     count = f"{'at most ' * (not region.exact)}{show_count(region.count)} of the {plural(prod(region.size), 'cell')}"
-    return f"{subject} {count} of {trace.default} ({show_shape(region.size)}), within {within}."
+    return f"{subject} {count} of {trace.default} ({show_shape(region.size)}), within {show_extent(region)}."
 
 
 def _plane(trace: Trace, longest: int) -> Mask | None:

@@ -9,13 +9,14 @@ from guiapp.core.blocks.variables import set_settings, written
 from guiapp.core.errors import EditError, LoadError
 from guiapp.core.layers.windowed import Windowed
 from guiapp.core.network import Network
-from guiapp.core.notation import show_per_axis
+from guiapp.core.notation import as_one, show_per_axis
+from guiapp.draw.cells import default_layer
 from guiapp.draw.export import NATURAL, Drawing, Page, still
 from guiapp.draw.sketch import Sketch
 from guiapp.draw.sliding.figure import SlidingFigure
 from guiapp.draw.sliding.options import Look
 from guiapp.draw.theme import THEMES
-from guiapp.draw.views import VIEWS, NoFigure, default_layer
+from guiapp.draw.views import VIEWS, NoFigure
 from guiapp.notebook import markup
 from guiapp.notebook.markup import SHARPNESS
 from guiapp.notebook.plotting import analysis_of, checked_view, chosen, drawing_of
@@ -62,13 +63,7 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
             slider = widgets.IntSlider(value, min(least, value), max(most, value), description=label, **_LOOKS)
         else:
             # A word such as "same", or a value for each axis, is the slider's first stop.
-            first = (
-                "as kernel"
-                if value is None
-                else value
-                if isinstance(value, str)
-                else show_per_axis(map(_joined, value))
-            )
+            first = show_per_axis(map(_joined, value)) if isinstance(value, tuple) else value or "as kernel"
             stops = [(first, value), *((str(number), number) for number in range(least, most + 1))]
             slider = widgets.SelectionSlider(options=stops, index=0, description=label, **_LOOKS)
         slider.observe(lambda change: self._apply(partial(edit, change.new)), "value")
@@ -104,12 +99,7 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
             for setting, (least, most) in _RANGES.items():
                 # What is written as an expression follows its variables.
                 if setting in layer.settings and setting not in written(self.network, layer.name):
-                    value, label = getattr(layer, setting), setting.replace("_", " ")
-                    value = (
-                        value[0]
-                        if isinstance(value, tuple) and len(set(value)) == 1 and isinstance(value[0], int)
-                        else value
-                    )
+                    value, label = as_one(getattr(layer, setting)), setting.replace("_", " ")
                     sliders[label] = self._slider(label, value, least, most, partial(self._changed, setting))
         return sliders
 

@@ -6,11 +6,12 @@ import numpy as np
 
 from guiapp.analysis import Analysis
 from guiapp.core.links.cells import Mask
+from guiapp.draw.cells import default_layer
 from guiapp.draw.export import Page, still
 from guiapp.draw.map.options import MapLook
 from guiapp.draw.sketch import Rect, Sketch
 from guiapp.draw.theme import LIGHT, rgba
-from guiapp.draw.views import default_layer, map_figure
+from guiapp.draw.views import map_figure
 from guiapp.notebook import markup
 from guiapp.notebook.markup import SHARPNESS
 

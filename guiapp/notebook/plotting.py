@@ -19,7 +19,7 @@ from guiapp.core.errors import quoted
 from guiapp.core.network import Network
 from guiapp.core.notation import axis_names, listed, plural
 from guiapp.draw import gif
-from guiapp.draw.cells import Cell
+from guiapp.draw.cells import Cell, default_layer
 from guiapp.draw.export import LARGEST_SIDE, NATURAL, SMALLEST_SIDE, Drawing, Page
 from guiapp.draw.field.picture import load_picture
 from guiapp.draw.map.options import COLOURS, STYLES, MapLook
@@ -27,7 +27,7 @@ from guiapp.draw.render import paint_into
 from guiapp.draw.sketch import Sketch
 from guiapp.draw.sliding.options import Look
 from guiapp.draw.theme import THEMES, Theme
-from guiapp.draw.views import VIEWS, default_layer, field_drawing, map_figure, sliding_figure
+from guiapp.draw.views import VIEWS, field_drawing, map_figure, sliding_figure
 from guiapp.notebook import markup
 from guiapp.notebook.markup import SHARPNESS
 
@@ -174,7 +174,7 @@ def plot(
 
 
 @dataclass(frozen=True)
-class Animation:
+class Gif:
     """A GIF that plays in a notebook."""
 
     gif: bytes = field(repr=False)
@@ -195,7 +195,7 @@ class Animation:
 def animate(
     analysis: Analysis | Network, layer: str | None = None, *, at: int | Sequence[int] | None = None,
     speed: float = 2, frames: int = 100, theme: str = "light", size: Sequence[float] = NATURAL, **options: Any,
-) -> Animation:  # fmt: skip
+) -> Gif:  # fmt: skip
     """A layer's window sliding from `at`, for at most `frames` steps, `speed` a second. The options are `plot`'s."""
     checked_view("window", options)
     if not gif.SLOWEST <= speed <= gif.FASTEST:
@@ -208,4 +208,4 @@ def animate(
     page = Page(width * SHARPNESS, height * SHARPNESS, THEMES[chosen("theme", theme, THEMES)])
     data = gif.gif_bytes(figure, page, speed, start, frames)
     steps = figure.animation.count if figure.animation else 0
-    return Animation(data, name, min(frames, steps), steps, width)
+    return Gif(data, name, min(frames, steps), steps, width)

@@ -19,6 +19,7 @@ from guiapp.core.network import Network
 from guiapp.core.runtimes.base import Runtime
 from guiapp.core.step import Step
 from guiapp.core.structure.folding import ROWS_ON_A_SCREEN, folded_to_rows
+from guiapp.draw.cells import default_layer
 from guiapp.draw.field.traced import TracedLayers
 from guiapp.draw.theme import LIGHT, Theme
 
@@ -406,16 +407,3 @@ def _on_use(network: Network, path: str | None) -> _State | None:
     # The output comes last, and so is the current layer.
     members = sorted(members, key=lambda name: name == output) or [output]
     return _State(network, tuple(members), path)
-
-
-def default_layer(analysis: Analysis) -> str:
-    """The first layer that does not fit, or else the last window with more than one unit."""
-    if analysis.errors:
-        return next(iter(analysis.errors))
-    steps, last = analysis.steps.values(), None
-    for step in reversed(steps):
-        if step.tensor and set(step.tensor.spatial_dims) - {1}:
-            if step.outcome and step.outcome.windows:
-                return step.layer.name
-            last = last or step
-    return (last or next(reversed(steps))).layer.name

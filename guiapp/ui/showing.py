@@ -26,7 +26,7 @@ class WindowError(RuntimeError):
     """The window cannot be opened."""
 
 
-class Window:
+class WindowProcess:
     """A window that `show` opened. It stays when the program ends."""
 
     def __init__(self, process: "subprocess.Popen[bytes]") -> None:
@@ -51,7 +51,7 @@ class Window:
         self.wait()
 
 
-def open_elsewhere(network: Network, layer: str | None, block: bool) -> Window:
+def open_elsewhere(network: Network, layer: str | None, block: bool) -> WindowProcess:
     """Returns once the window is up, or with `block` once it is closed."""
     # Importing OpenCV points Qt at the plugins of another version.
     environment = {key: value for key, value in os.environ.items() if not (key.startswith("QT_") and "cv2" in value)}
@@ -68,7 +68,7 @@ def open_elsewhere(network: Network, layer: str | None, block: bool) -> Window:
             _send(replies, sys.path)
             _send(replies, (network, layer, again is not None))
             if (answer := _received(requests)) == _READY:
-                window = Window(process)
+                window = WindowProcess(process)
                 while again and (shapes := _received(requests)):
                     try:
                         _send(replies, again(shapes))
@@ -80,7 +80,7 @@ def open_elsewhere(network: Network, layer: str | None, block: bool) -> Window:
                 process.wait()
                 raise WindowError(answer)
         if process.wait() == 0:
-            return Window(process)
+            return WindowProcess(process)
         errors.seek(0)
         said = errors.read().decode(errors="replace").strip().splitlines()
     raise WindowError(f"The window could not be opened. {' '.join(said[-3:])}".strip())

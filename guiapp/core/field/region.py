@@ -75,6 +75,11 @@ class Region:
             total = total @ repeat.astype(object)
         return int(total)
 
+    @property
+    def spanned(self) -> int:
+        """How many cells lie within its bounds."""
+        return prod(last - first + 1 for first, last in self.bounds)
+
     def at(self, indices: Sequence[Indices]) -> Mask:
         """The mask on the grid of the given cells of each axis, such as one slice of a volume."""
         result = np.zeros([len(cells) for cells in indices], bool)

@@ -194,7 +194,7 @@ class _AxisPainter(UnitPainter):
                     self._wire(model, name, wire, skips, [])
         tap_lines, skip_lines = np.concatenate(taps), np.concatenate(skips)
         theme, crowded = self.theme, len(tap_lines) > 250
-        self.sketch.polygons(cones, translucent(theme.accent, 0.1 if len(tap_lines) else 0.2))
+        self.sketch.wash(cones, theme.accent, 0.1 if len(tap_lines) else 0.2)
         if len(skip_lines):
             self.keys.add("skip")
             self.sketch.lines(_bowed(skip_lines), translucent(theme.unit, 0.55 if crowded else 0.9), dashed=True)

@@ -9,6 +9,7 @@ from guiapp.analysis import Analysis
 from guiapp.core.field.region import Region
 from guiapp.core.field.trace import ReceptiveField
 from guiapp.draw import typography
+from guiapp.draw.cells import show_cells
 from guiapp.draw.field.picture import Picture
 from guiapp.draw.field.traced import TracedLayers, mask_on
 from guiapp.draw.field.unit_figure import Pointer, UnitFigure, UnitPainter
@@ -95,8 +96,7 @@ class _FieldPainter(UnitPainter):
         if grid.fixed:
             self._draw_depth_bar("unit" if alone else "depth", name, grid, self.field.region(name))
         elif grid.is_partial:
-            shown = [f"{cells.start}–{cells.stop - 1}" for cells in grid.real.values()]
-            words = f"cells {shown[0]}" if len(shown) == 1 else f"rows {shown[0]}, columns {shown[1]}"
+            words = show_cells(list(grid.real.values()))
             self.sketch.text(left, grid.rect.bottom + 11, f"zoomed to {words}", 11, self.theme.muted, room=room)
 
     def _draw_inset(self, source: Grid, box: Rect) -> None:

@@ -10,12 +10,8 @@ from guiapp.core.field.region import Region, grid_size
 from guiapp.core.field.trace import ReceptiveField
 from guiapp.core.links.cells import Mask
 from guiapp.core.notation import plural, show_shape, with_ms
-from guiapp.draw.cells import Cell, clamped, show_cell, show_cells, with_numbers
+from guiapp.draw.cells import Cell, clamped, show_cell, show_extent, with_numbers
 from guiapp.draw.field.ways import ways_of
-
-
-def show_extent(region: Region) -> str:
-    return show_cells([range(first, last + 1) for first, last in region.bounds])
 
 
 def spread(count: int, most: int) -> list[int]:
@@ -131,7 +127,7 @@ class TracedLayers:
         region = field.region(self.source)
         if not region:
             return "sees no input cell, only padding"
-        spanned = prod(last - first + 1 for first, last in region.bounds)
+        spanned = region.spanned
         cells = plural(spanned, "cell") if region.count == spanned else f"{region.count:,} of {spanned:,} cells"
         cells = with_ms(cells, self.analysis[self.layer].in_ms(spanned))
         verb = "sees" if region.exact else "sees at most"

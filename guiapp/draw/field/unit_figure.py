@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from guiapp.analysis import Analysis
 from guiapp.core.errors import FieldUnavailable
 from guiapp.draw import typography
-from guiapp.draw.cells import Cell, clamped, show_cell
-from guiapp.draw.field.traced import TracedLayers, show_extent
+from guiapp.draw.cells import Cell, clamped, show_cell, show_extent
+from guiapp.draw.field.traced import TracedLayers
 from guiapp.draw.grid import Grid
 from guiapp.draw.problems.errors import draw_error
 from guiapp.draw.sketch import MARGIN, Rect, Sketch

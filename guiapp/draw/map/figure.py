@@ -209,7 +209,7 @@ class MapFigure:
         if fault and pen.can_write(fault.size):
             for text, rect in fault.notes:
                 pen.box(RINGS + 1, rect, Ink(theme.paper), 3)
-                pen.text(*rect.centre, text, fault.size, theme.error)
+                pen.text(*rect.centre, text, fault.size, theme.error, room=rect.width)
         pen.finish()
 
     def _draw_edges(self, pen: Pen, area: Rect, fault: Fault | None) -> None:

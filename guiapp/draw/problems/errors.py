@@ -141,15 +141,8 @@ def _draw_shapes(sketch: Sketch, box: Rect, step: Step) -> None:
             at_fault = axis is not None and index == axis % len(tensor.dims)
             cell = Rect(box.left + (rank - len(tensor.dims) + index) * pitch, y + 22, pitch - 6, 40)
             sketch.rect(cell, theme.error_soft if at_fault else theme.cell, theme.error if at_fault else None, 2)
-            sketch.text(
-                *cell.centre,
-                show_shape([size]),
-                16,
-                theme.error if at_fault else None,
-                at_fault,
-                "centre",
-                cell.width - 6,
-            )
+            colour = theme.error if at_fault else None
+            sketch.text(*cell.centre, show_shape([size]), 16, colour, at_fault, "centre", cell.width - 6)
         y += 76
     setting = step.error.setting
     value = step.layer.to_dict().get(setting) if setting and setting not in ("inputs", "requires", "expect") else None

@@ -87,9 +87,9 @@ def _holes(sketch: Sketch, box: Rect, analysis: Analysis, problem: Problem) -> s
     colours[grid.touches(_block(region, region.bounds))] = rgba(theme.unit_soft)
     colours[grid.touches(region)] = rgba(theme.accent)
     grid.paint(sketch, colours)
-    spanned = prod(last - first + 1 for first, last in region.bounds)
-    holes = " Orange cells are skipped." if region.count < spanned else ""
-    return f"The central unit sees {region.count:,} of the {spanned:,} input cells that it spans.{holes}"
+    count = f"{'at most ' * (not region.exact)}{region.count:,} of the {region.spanned:,}"
+    holes = " Orange cells are skipped." if region.count < region.spanned else ""
+    return f"The central unit sees {count} input cells that it spans.{holes}"
 
 
 def _future(sketch: Sketch, box: Rect, analysis: Analysis, problem: Problem) -> str:

@@ -75,7 +75,7 @@ class BlockFrame(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Block:
+class CellBlock:
     frame: BlockFrame
     rulers: tuple[Ruler, ...]
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from guiapp.core.links.cells import Mask
 from guiapp.draw import typography
 from guiapp.draw.sketch import Floats, Label, Rect, Sketch
-from guiapp.draw.sliding.block import FLAT, Block, BlockFrame
+from guiapp.draw.sliding.block import FLAT, BlockFrame, CellBlock
 from guiapp.draw.sliding.tracks import CellKind
 from guiapp.draw.theme import Theme, mixed, rgba
 
@@ -59,7 +59,7 @@ def cell_styles(theme: Theme) -> dict[CellKind | str, CellStyle]:
     }
 
 
-def paint(sketch: Sketch, block: Block, mask: Mask, style: CellStyle, marked: bool = True) -> None:
+def paint(sketch: Sketch, block: CellBlock, mask: Mask, style: CellStyle, marked: bool = True) -> None:
     """`marked` is off where a number takes the place of the mark."""
     if not mask.any():
         return
@@ -86,7 +86,7 @@ def paint(sketch: Sketch, block: Block, mask: Mask, style: CellStyle, marked: bo
         sketch.polygons(block.shapes(mask, _DISC[:: 1 + (size < 20)] * min(0.16, 4.5 / size)), stroke=theme.faint)
 
 
-def paint_gaps(sketch: Sketch, block: Block) -> None:
+def paint_gaps(sketch: Sketch, block: CellBlock) -> None:
     """Dots where cells are left out."""
     for axis, along in ((2, (1, 0)), (1, (0, 1))):
         if gaps := [slot for slot, cell in enumerate(block.rulers[axis]) if cell is None]:
@@ -119,7 +119,7 @@ def can_number(frame: BlockFrame) -> bool:
 
 def write(
     sketch: Sketch,
-    block: Block,
+    block: CellBlock,
     mask: Mask,
     values: NDArray[np.float64],
     style: CellStyle,
@@ -138,11 +138,11 @@ def write(
             sketch.marks.append(Label(x, y, text, fitting, colour, bold, 0.5))
 
 
-def plain_block(left: float, top: float, shape: tuple[int, ...], size: float) -> Block:
+def plain_block(left: float, top: float, shape: tuple[int, ...], size: float) -> CellBlock:
     """A flat block that shows all of its cells."""
     width, height = FLAT.extent(shape)
     frame = BlockFrame(Rect(round(left), round(top), width * size, height * size), shape, size, FLAT)
-    return Block(frame, tuple(tuple(range(length)) for length in shape))
+    return CellBlock(frame, tuple(tuple(range(length)) for length in shape))
 
 
 def draw_legend(sketch: Sketch, box: Rect, entries: list[tuple[CellStyle, str]]) -> None:

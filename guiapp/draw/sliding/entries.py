@@ -7,7 +7,7 @@ import numpy as np
 
 from guiapp.core.values.editing import Place
 from guiapp.draw.sketch import Rect
-from guiapp.draw.sliding.block import Block
+from guiapp.draw.sliding.block import CellBlock
 from guiapp.draw.sliding.values import LayerValues
 
 
@@ -18,13 +18,13 @@ class Entry(NamedTuple):
     value: float
 
 
-def _rect(block: Block, slot: tuple[int, ...]) -> Rect:
+def _rect(block: CellBlock, slot: tuple[int, ...]) -> Rect:
     (x, y), width = block.centres[slot].tolist(), block.frame.size
     height = width * block.frame.projection.thickness
     return Rect(x - width / 2, y - height / 2, width, height)
 
 
-def input_entries(values: LayerValues, block: Block, channel: int) -> Iterator[Entry]:
+def input_entries(values: LayerValues, block: CellBlock, channel: int) -> Iterator[Entry]:
     """The input's own cells, and not its padding or inserted zeros."""
     animation, rank = values.animation, len(values.animation.tracks)
     if not values.has_input:
@@ -42,7 +42,7 @@ def input_entries(values: LayerValues, block: Block, channel: int) -> Iterator[E
         yield Entry(animation.step.layer.name, Place("data", (channel,), cell), rect, float(value))
 
 
-def kernel_entries(values: LayerValues, block: Block, channel: int, as_laid: bool = True) -> Iterator[Entry]:
+def kernel_entries(values: LayerValues, block: CellBlock, channel: int, as_laid: bool = True) -> Iterator[Entry]:
     assert values.kernels is not None
     path, flipped = (values.filter, channel - values.channel), as_laid and values.is_flipped
     kernel = values.kernels[path[1]]
@@ -52,7 +52,7 @@ def kernel_entries(values: LayerValues, block: Block, channel: int, as_laid: boo
         yield Entry(values.animation.step.layer.name, Place("weights", path, tap), rect, float(kernel[tap]))
 
 
-def bias_entries(values: LayerValues, block: Block) -> Iterator[Entry]:
+def bias_entries(values: LayerValues, block: CellBlock) -> Iterator[Entry]:
     if values.bias is not None:
         place = Place("bias_values", (values.filter,))
         yield Entry(values.animation.step.layer.name, place, _rect(block, (0, 0, 0)), values.bias.item())

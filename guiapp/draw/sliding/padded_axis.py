@@ -1,7 +1,7 @@
 """The strip that shows how an axis off the page is padded."""
 
 from guiapp.draw.sketch import Rect, Sketch
-from guiapp.draw.sliding.block import Block
+from guiapp.draw.sliding.block import CellBlock
 from guiapp.draw.sliding.cell_styles import cell_styles, paint, paint_gaps, plain_block
 from guiapp.draw.sliding.rulers import FEWEST_SLOTS, part_of
 from guiapp.draw.sliding.tracks import CellKind, MappedTrack
@@ -29,7 +29,7 @@ def draw_padded_axis(sketch: Sketch, box: Rect, name: str, track: MappedTrack) -
         (box.top + 20, track.own, styles[CellKind.REAL], styles[CellKind.UNREAD]),
         (box.top + HEIGHT - 4 - _CELL, range(track.steps), styles["done"], styles["done padding"]),
     ):
-        block = Block(plain_block(left, top, (1, 1, len(ruler)), _CELL).frame, ((0,), (0,), ruler))
+        block = CellBlock(plain_block(left, top, (1, 1, len(ruler)), _CELL).frame, ((0,), (0,), ruler))
         kept = block.mask([track.own]) & block.mask([range(track.steps)])
         paint(sketch, block, kept, shared)
         paint(sketch, block, block.mask([cells]) & ~kept, alone)

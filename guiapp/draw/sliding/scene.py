@@ -3,15 +3,17 @@
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any, TypeVar
 
+from guiapp.core.values.windows import Values
 from guiapp.draw import typography
 from guiapp.draw.cells import Cell
 from guiapp.draw.sketch import Mark, Rect, Sketch
 from guiapp.draw.sliding.animation import Animation
-from guiapp.draw.sliding.block import Block, BlockFrame, in_three
+from guiapp.draw.sliding.block import BlockFrame, CellBlock, in_three
 from guiapp.draw.sliding.entries import Entry
 from guiapp.draw.sliding.layout import SLICE_LABEL
 from guiapp.draw.sliding.options import Look, SlidingHit
 from guiapp.draw.sliding.rulers import rulers_for
+from guiapp.draw.sliding.values import Axes
 
 T = TypeVar("T")
 
@@ -53,11 +55,15 @@ class Scene:
 
         sketch.marks += self.kept(name, key, make)
 
-    def stepped_block(self, name: str, frame: BlockFrame, cell: Cell) -> Block:
+    def kept_values(self, name: str, block: CellBlock, find: Callable[[Axes], Values]) -> Values:
+        """A value for each slot of a block."""
+        return self.kept(name, block.rulers, lambda: find(block.cells[-self.rank :]).reshape(block.shape))
+
+    def stepped_block(self, name: str, frame: BlockFrame, cell: Cell) -> CellBlock:
         """The part of the steps around a cell."""
         here = [range(position, position + 1) for position in in_three(cell, 0)]
         rulers = rulers_for([range(length) for length in self._shape], here, frame.slots)
-        return self.kept(name, rulers, lambda: Block(frame, rulers))
+        return self.kept(name, rulers, lambda: CellBlock(frame, rulers))
 
 
 def draw_caption(sketch: Sketch, box: Rect, name: str, size: str, detail: str, align: float = 1) -> None:
@@ -72,7 +78,7 @@ def draw_caption(sketch: Sketch, box: Rect, name: str, size: str, detail: str, a
         sketch.text(box.left, top + 17 + 13 * number, line, 11, sketch.theme.muted)
 
 
-def draw_slice_labels(sketch: Sketch, block: Block, labels: list[str], below: bool = False) -> None:
+def draw_slice_labels(sketch: Sketch, block: CellBlock, labels: list[str], below: bool = False) -> None:
     rect, slots, size, projection = block.frame
     for (x, y), words in zip(block.origins.tolist(), labels, strict=True):
         if projection.stacked:

@@ -48,7 +48,7 @@ class Working(NamedTuple):
     """The products, or in a pool the values that count."""
     result: float
     partial_sums: Values | None = None
-    """For each channel that the filter reads."""
+    """For each channel that the filter reads, unless one sum is all there is to the result."""
 
 
 def _operation(animation: WindowAnimation) -> str | None:
@@ -178,7 +178,8 @@ class LayerValues:
         if self.kernels is None:
             return Working(values, None, values, result)
         kernel = self.laid_kernel(self.channel)
-        return Working(values, kernel, values * kernel, result, self.partial_sums(cell))
+        has_more_terms = len(self.channels) > 1 or self.bias is not None
+        return Working(values, kernel, values * kernel, result, self.partial_sums(cell) if has_more_terms else None)
 
 
 def _held(track: Track, position: int) -> tuple[int | None, bool]:

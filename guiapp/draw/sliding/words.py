@@ -8,6 +8,7 @@ from guiapp.draw import typography
 from guiapp.draw.cells import Cell, cell_nouns, show_cell, show_cells, show_span
 from guiapp.draw.sketch import Rect, Sketch
 from guiapp.draw.sliding.animation import WindowAnimation
+from guiapp.draw.sliding.cell_styles import show_number
 from guiapp.draw.sliding.rulers import Ruler
 from guiapp.draw.sliding.tracks import CellKind, MappedTrack, SlidingTrack, StridedTrack, TransposedTrack
 from guiapp.draw.sliding.values import LayerValues
@@ -127,8 +128,9 @@ def values_note(values: LayerValues) -> str:
 
 
 def equals(*values: float) -> str:
-    """The sign for a line of these values, as they are shown."""
-    return "=" if all(abs(round(value, 2) - value) < 1e-9 for value in values) else "≈"
+    """The sign for a line of these values, as `show_number` gives them with two decimals."""
+    shown = [float(show_number(value, 2).replace("−", "-") or "nan") for value in values]
+    return "=" if all(abs(each - value) < 1e-9 for each, value in zip(shown, values, strict=True)) else "≈"
 
 
 def _foot_lines(box: Rect, title: str, text: str) -> tuple[float, list[str]]:

@@ -50,7 +50,7 @@ def _terms(samples: LayerValues, working: Working) -> list[_Term]:
         ]
     return [
         _Term("", "input" if animation.stamps else "window", values, "tap"),
-        _Term("×", "flipped kernel" if animation.transposed and not animation.stamps else "kernel", weights, "weight"),
+        _Term("×", "flipped kernel" if samples.is_flipped else "kernel", weights, "weight"),
         _Term("=", "stamp" if animation.stamps else "products", terms, "done"),
         *_further_terms(samples, sums),
     ]
@@ -70,36 +70,32 @@ def result_of(samples: LayerValues, working: Working) -> tuple[str, str]:
     """What is done with the terms, and what comes of it."""
     values, _, terms, result, _ = working
     shown = show_number(result, 2)
-    sign = equals(result)
     if samples.animation.stamps:
         return "added to the output", ""
     if samples.operation == "sum" and _further_terms(samples, working.partial_sums):
         return "output", shown
     if isnan(result):
         return "no cell to take", "undefined"
-    if samples.divisor:
-        return "sum over the divisor", f"{show_number(np.nansum(values))} / {samples.divisor} {sign} {shown}"
     if samples.operation == "avg":
-        words = "mean"
-        if any(
-            isinstance(track, SlidingTrack) and max(track.before, track.after) > 0 for track in samples.animation.tracks
-        ):
+        total, count = float(np.nansum(values)), samples.divisor or np.count_nonzero(~np.isnan(values))
+        words, tracks = "sum over the divisor" if samples.divisor else "mean", samples.animation.tracks
+        if not samples.divisor and any(isinstance(t, SlidingTrack) and max(t.before, t.after) > 0 for t in tracks):
             words += ", without padding" if samples.skips_padding else ", padding counted"
-        return words, f"{show_number(np.nansum(values))} / {np.count_nonzero(~np.isnan(values))} {sign} {shown}"
+        if result and not np.isclose(total / count, result):
+            # OpenVINO also counts the taps that hang over the padding.
+            count = round(total / result)
+        return words, f"{show_number(total, 2)} / {count} {equals(total, result)} {shown}"
     if samples.operation == "norm":
-        root = {2: "√", 3: "∛", 4: "∜"}.get(int(samples.power), "")
-        total, scaled = (
-            show_number(result**samples.power),
-            not np.isclose(result**samples.power, np.nansum(values**samples.power)),
-        )
-        return f"norm, {'scaled up' if scaled else f'with p = {samples.power:g}'}", f"{root}{total} {sign} {shown}"
+        root, total = {2: "√", 3: "∛", 4: "∜"}.get(int(samples.power), ""), result**samples.power
+        how = f"with p = {samples.power:g}" if np.isclose(total, np.nansum(values**samples.power)) else "scaled up"
+        return f"norm, {how}", f"{root}{show_number(total, 2)} {equals(total, result)} {shown}"
     if samples.operation == "xnor":
         bits = np.abs(values) == 1
         count, matches, rest = int(bits.sum()), int((terms[bits] > 0).sum()), float(np.nansum(terms[~bits]))
         others = 0 if working.partial_sums is None else float(working.partial_sums[1:].sum())
         more = "".join(f" {'−' if part < 0 else '+'} {show_number(abs(part), 2)}" for part in (rest, others) if part)
         words = f"{matches} of {count} bits match" + (", plus channels" if others else "")
-        return words, f"2×{matches} − {count}{more} {sign} {shown}"
+        return words, f"2×{matches} − {count}{more} {equals(result)} {shown}"
     return _WORDS[samples.operation], shown
 
 
@@ -163,14 +159,8 @@ def draw_working(
             sketch.polygons(block.quads(values == working.result, 1), stroke=theme.unit, width=2.5)
         x += width + _SIGN
     if len(terms) > 3:
-        sketch.text(
-            x - _SIGN / 2,
-            middle,
-            equals(working.result, *(term.values.item() for term in terms[3:])),
-            16,
-            theme.muted,
-            align="centre",
-        )
+        sign = equals(working.result, *(term.values.item() for term in terms[3:]))
+        sketch.text(x - _SIGN / 2, middle, sign, 16, theme.muted, align="centre")
     elif terms:
         sketch.arrow((x - _SIGN + 9, middle), (x - 9, middle), theme.muted)
     words, result = result_of(samples, working)

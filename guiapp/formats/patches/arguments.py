@@ -11,10 +11,10 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from guiapp.core.inference import Inference
-from guiapp.core.notation import listed
+from guiapp.core.notation import as_one, listed
 from guiapp.core.step import Step
 from guiapp.formats.keras.layers import SETTINGS
-from guiapp.formats.patches.numbers import at_sources, formulas, is_equal, is_literal, one, passed_by_callers, rewritten
+from guiapp.formats.patches.numbers import at_sources, formulas, is_equal, is_literal, passed_by_callers, rewritten
 from guiapp.formats.patches.reading import Alternatives, SourceReading, callee, is_pure
 from guiapp.formats.patches.spelling import interpolation, keras_pads, torch_pads
 from guiapp.formats.patches.text import SourceText, Unwritable, Way
@@ -61,7 +61,7 @@ def _values(reading: SourceReading, step: Step, setting: str, parameter: str) ->
         even = [tuple(a for a, _ in pairs)] if pairs and all(a == b for a, b in pairs) and not layer.transposed else []
         if isinstance(value, str):
             # PyTorch has the word only for a convolution of stride 1.
-            has_word = layer.convolves and not layer.transposed and one(layer.values["stride"]) == 1
+            has_word = layer.convolves and not layer.transposed and as_one(layer.values["stride"]) == 1
             return [*[value] * (has_word and value in ("same", "valid")), *even]
         is_plain = isinstance(value, int) or all(isinstance(each, int) for each in value)
         return [value] if is_plain else [*even, "same"]
@@ -137,12 +137,12 @@ def _ways(
         values = {name: each[form] for name, each in forms.items()}
         value, literal = values[changed[0]], list[Way]()
         if all(is_equal(other, value) for other in values.values()):
-            literal = [rewritten(text, given[0], value, factors) if given else written(text.literal(one(value)))]
+            literal = [rewritten(text, given[0], value, factors) if given else written(text.literal(as_one(value)))]
         is_named = bool(given) and not is_literal(given[0].node)
         if not is_named or (len(factors) > 1 and isinstance(given[0].node, ast.BinOp)):
             yield from literal
         rows = [(calls[name].variables, values[name]) for name in names]
-        found = list(islice(formulas(rows, _related(text, call, parameter, one(value))), 2))
+        found = list(islice(formulas(rows, _related(text, call, parameter, as_one(value))), 2))
         yield from (written(formula) for formula in found if formula.replace(".", "").isidentifier())
         if is_named and is_pure(given[0].node):
             arguments = [(each, values[name]) for name in changed for each in _given(calls[name], parameter)]
@@ -151,7 +151,7 @@ def _ways(
                 yield from at_sources(reading, arguments, factors)
         yield from map(written, found)
         yield from literal
-    if setting == "padding" and step.layer.type == "conv" and one(step.layer.values["stride"]) == 1:
+    if setting == "padding" and step.layer.type == "conv" and as_one(step.layer.values["stride"]) == 1:
         yield written(text.literal("same"))
 
 

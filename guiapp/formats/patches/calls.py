@@ -10,9 +10,10 @@ from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
 from guiapp.core.inference import Inference
+from guiapp.core.notation import as_one
 from guiapp.core.step import Step
 from guiapp.formats.builder.values import Node
-from guiapp.formats.patches.numbers import formulas, is_equal, one
+from guiapp.formats.patches.numbers import formulas, is_equal
 from guiapp.formats.patches.reading import Alternatives, SourceReading, callee, is_pure
 from guiapp.formats.patches.spelling import WEIGHTED, CallSpelling, Spelling
 from guiapp.formats.patches.text import SourceText, Unwritable, Way
@@ -32,9 +33,8 @@ def for_insertion(reading: SourceReading, wanted: Inference, chain: Sequence[Ste
     like = _model_size(wanted, chain[-1], reader)
     places = reading.expressions(source, applied)[:_MOST_PLACES]
     # For a layer that everything is to read, there is also the expression that gave the tensor.
-    places += [each for each in reading.expressions(source, None)[::-1] if isinstance(each.node, ast.Call | ast.BinOp)][
-        :2
-    ]
+    givers = reading.expressions(source, None)[::-1]
+    places += [each for each in givers if isinstance(each.node, ast.Call | ast.BinOp)][:2]
     calls: Writers = [
         partial(_as_call, reading, wanted, chain, place, applied, each)
         for each in dict.fromkeys([like, None])
@@ -186,11 +186,11 @@ def _in_each_use(rows: Sequence[tuple[dict[str, Any], Step]], read: Callable[[St
     values = [(variables, read(each)) for variables, each in rows]
     if not values:
         raise Unwritable
-    formula = next(formulas(values), None) if type(one(values[0][1])) is int else None
+    formula = next(formulas(values), None) if type(as_one(values[0][1])) is int else None
     is_constant = all(is_equal(value, values[0][1]) for _, value in values)
     if not (formula or is_constant):
         raise Unwritable
-    return formula if formula and (formula.isidentifier() or not is_constant) else one(values[0][1])
+    return formula if formula and (formula.isidentifier() or not is_constant) else as_one(values[0][1])
 
 
 def _condition(true: Sequence[dict[str, Any]], false: Sequence[dict[str, Any]]) -> str:
@@ -245,23 +245,13 @@ def _operand(reading: SourceReading, layer: str) -> tuple[SourceText, Evaluation
     return reading.text(applied.node), applied, parts[0]
 
 
-def _unwrapped(text: SourceText, whole: Evaluation, part: Evaluation, template: str = "@") -> Way:
-    """Only what stands around the part is replaced, so that the part can be edited too."""
-    (start, end), (inner_start, inner_end) = text.place(whole.node), text.place(part.node)
-    before, after = template.split("@")
-    if not before and not isinstance(part.node, ast.Name | ast.Attribute | ast.Call | ast.Subscript):
-        is_whole = template == "@" and whole.parent and isinstance(whole.parent.node, ast.stmt)
-        before, after = ("", "") if is_whole else ("(", f"){after}")
-    return text.inserting(start, before)._replace(end=inner_start), text.inserting(inner_end, after)._replace(end=end)
-
-
 def for_removal(reading: SourceReading, layer: str) -> Alternatives:
     def unwrapped() -> Iterator[Way]:
         text, applied, part = _operand(reading, layer)
         statement = applied.parent.node if applied.parent else None
         if isinstance(statement, ast.Assign) and [text.of(each) for each in statement.targets] == [text.of(part.node)]:
             yield (text.removing(statement),)
-        yield _unwrapped(text, applied, part)
+        yield text.around(part.node, "@", applied.node, needs_brackets=not isinstance(statement, ast.stmt))
 
     def unlisted(item: Evaluation) -> Iterator[Way]:
         statement = _statement(item) if item.parent and callee(item.parent.node) in _ADDING else None
@@ -298,7 +288,7 @@ def for_replacement(reading: SourceReading, step: Step) -> Alternatives:
         like = step.layer.values.get("like")
         for name in [*_of_that_size(reading, like, applied)[:3], None] if like else [None]:
             if (call := (spelling := Spelling(text, reading.is_keras)).call(step, name)).is_simple:
-                yield *_unwrapped(text, applied, part, call.template), *spelling.imports
+                yield *text.around(part.node, call.template, applied.node), *spelling.imports
 
     why_not = f"The call on {reading.line(layer)} has no argument that gives {layer} as it is now."
     return Alternatives.of([constructor, application], why_not)

@@ -8,6 +8,7 @@ from itertools import islice, permutations
 from math import isqrt, prod
 from typing import TYPE_CHECKING, Any
 
+from guiapp.core.notation import as_one
 from guiapp.formats.patches.reading import SourceReading
 from guiapp.formats.patches.text import SourceText, Unwritable, Way
 
@@ -42,12 +43,11 @@ def formulas(rows: Sequence[tuple[Mapping[str, Any], Any]], related: Collection[
 
     One value fits a variable by chance too easily, so only `related` ones are then tried.
     """
-    values = [one(value) for _, value in rows]
-    names = [name for name in rows[0][0] if all(type(one(row.get(name))) is int for row, _ in rows)]
+    values = [as_one(value) for _, value in rows]
     if any(type(value) is not int for value in values):
         yield from (name for name in rows[0][0] if all(is_equal(row.get(name), value) for row, value in rows))
         return
-    names = [name for name in names if all(type(row[name]) is int for row, _ in rows)]
+    names = [name for name in rows[0][0] if all(type(row.get(name)) is int for row, _ in rows)]
     rare = _RARE if len(set(values)) > 1 else {}
     names = [name for name in names if rare or related is None or name in related]
     names = sorted(names, key=lambda name: name not in (related or ()))[:_MOST_VARIABLES]
@@ -60,16 +60,10 @@ def formulas(rows: Sequence[tuple[Mapping[str, Any], Any]], related: Collection[
                     yield form.format(*chosen)
 
 
-def one(value: Any) -> Any:
-    """A value that is the same for each axis, said once."""
-    is_uniform = isinstance(value, tuple | list) and value and all(type(each) is int for each in value)
-    return value[0] if is_uniform and len(set(value)) == 1 else value
-
-
 def is_equal(old: Any, new: Any) -> bool:
     if isinstance(old, tuple | list) and isinstance(new, tuple | list):
         return len(old) == len(new) and all(map(is_equal, old, new))
-    return isinstance(one(old), int | float | str | None) and one(old) == one(new)
+    return isinstance(as_one(old), int | float | str | None) and as_one(old) == as_one(new)
 
 
 def is_literal(node: ast.AST) -> bool:
@@ -87,7 +81,7 @@ def rewritten(text: SourceText, old: Evaluation, value: Any, factors: Sequence[i
             return tuple(s for each, item in zip(old.children, items, strict=True) for s in rewritten(text, each, item))
     if type(value) is int and len(parts := _factors(old)) > 1 and (way := _as_product(text, parts, value, factors)):
         return way
-    value = value if isinstance(old.value, tuple | list) else one(value)
+    value = value if isinstance(old.value, tuple | list) else as_one(value)
     return (
         text.replacing(
             node, text.literal(list(value) if isinstance(node, ast.List) and isinstance(value, tuple) else value)
@@ -215,6 +209,6 @@ def passed_by_callers(reading: SourceReading, wanted: Sequence[tuple[Evaluation,
         way += (
             rewritten(text, given, value)
             if given and is_given
-            else text.with_keyword(call.node, name, text.literal(one(value)))
+            else text.with_keyword(call.node, name, text.literal(as_one(value)))
         )
     yield way

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from guiapp.core.notation import as_one
 from guiapp.core.step import Step
-from guiapp.formats.patches.numbers import one
 from guiapp.formats.patches.sameness import settings_of
 from guiapp.formats.patches.text import SourceText, Unwritable, Way
 from guiapp.formats.pytorch.layers import LAYERS
@@ -26,10 +26,7 @@ def torch_pads(pads: Sequence[Sequence[Any]], least: int) -> tuple[Any, ...]:
 
 
 def keras_pads(step: Step, crops: bool = False) -> Any:
-    pairs = step.layer.values["pads"][1:-1]
-    if any(not isinstance(end, int) for pair in pairs for end in pair):
-        raise Unwritable
-    pairs = tuple(tuple(-end if crops else end for end in pair) for pair in pairs)
+    pairs = tuple(tuple(-end if crops else end for end in pair) for pair in _borders(step)[1:-1])
     return pairs[0] if len(pairs) == 1 else pairs
 
 
@@ -62,7 +59,7 @@ class Spelling:
         """`number` says what to write for something that is read from a step, where the text makes several."""
         if not step.tensor or (step.layer.references and not self.is_keras):
             raise Unwritable
-        say = number or (lambda read: one(read(step)))
+        say = number or (lambda read: as_one(read(step)))
         return self._keras(step, say) if self.is_keras else self._torch(step, say)
 
     def identity(self) -> str:
@@ -94,15 +91,15 @@ class Spelling:
         match kind:
             case "conv" | "conv_transpose":
                 name = "Conv#" if kind == "conv" else "ConvTranspose#"
-                return made(name, size(1, True), size(1, False), one(values["kernel"]), **options)
+                return made(name, size(1, True), size(1, False), as_one(values["kernel"]), **options)
             case "linear":
                 return made("Linear", size(-1, True), size(-1, False), **options)
             case "batch_norm":
                 return made("BatchNorm#", size(1, True))
             case "max_pool" | "avg_pool":
-                return made(f"{kind[:3].title()}Pool#", one(values["kernel"]), **options)
+                return made(f"{kind[:3].title()}Pool#", as_one(values["kernel"]), **options)
             case "adaptive_pool" | "global_pool":
-                pool = made(f"Adaptive{values['mode'].title()}Pool#", one(values.get("output_size", 1)))
+                pool = made(f"Adaptive{values['mode'].title()}Pool#", as_one(values.get("output_size", 1)))
                 return pool if values.get("keep_axes", True) else f"{pool}\n{made('Flatten')}"
             case "flatten":
                 return made("Flatten")
@@ -147,13 +144,15 @@ class Spelling:
         match kind:
             case "conv" | "conv_transpose":
                 filters = say(lambda s: s.layer.out_channels)
-                return made("Conv#" if kind == "conv" else "Conv#Transpose", filters, one(values["kernel"]), **options)
+                return made(
+                    "Conv#" if kind == "conv" else "Conv#Transpose", filters, as_one(values["kernel"]), **options
+                )
             case "linear":
                 return made("Dense", say(lambda s: s.layer.out_features), **options)
             case "batch_norm":
                 return made("BatchNormalization")
             case "max_pool" | "avg_pool":
-                return made(f"{average}Pooling#", one(values["kernel"]), **options)
+                return made(f"{average}Pooling#", as_one(values["kernel"]), **options)
             case "global_pool":
                 return made(f"Global{average}Pooling#", keepdims=values["keep_axes"] or None)
             case "flatten":
@@ -172,19 +171,18 @@ class Spelling:
                     if not all(isinstance(size, int) for size in step.tensor.spatial_dims):
                         raise Unwritable
                     return made("Resizing", *step.tensor.spatial_dims, interpolation=mode)
-                return made("UpSampling#", one(values["scale"]), interpolation=None if "nearest" in mode else mode)
+                return made("UpSampling#", as_one(values["scale"]), interpolation=None if "nearest" in mode else mode)
             case "pad" | "crop":
-                pairs = tuple(tuple(abs(end) for end in pair) for pair in _borders(step)[1:-1])
                 is_crop = any(end < 0 for pair in _borders(step) for end in pair)
-                return made("Cropping#" if is_crop else "ZeroPadding#", pairs[0] if rank == 1 else pairs)
+                return made("Cropping#" if is_crop else "ZeroPadding#", keras_pads(step, is_crop))
         raise Unwritable
 
     def _resizing(self, step: Step, like: str | None) -> dict[str, Any]:
         values = step.layer.values
         mode = interpolation(values["mode"], len(step.inputs[0].spatial))
         return {
-            "size": f"{like}.shape[2:]" if like else one(values["output_size"]),
-            "scale_factor": one(values["scale"]),
+            "size": f"{like}.shape[2:]" if like else as_one(values["output_size"]),
+            "scale_factor": as_one(values["scale"]),
             "mode": None if mode == "nearest" else self.text.literal(mode),
             "align_corners": values["align_corners"] or None,
         }
@@ -201,7 +199,7 @@ class Spelling:
                 return CallSpelling(
                     f"{self._made(f'keras.layers.{name}', f'*{like}.shape[1:3]', interpolation=mode)}(@)"
                 )
-            return CallSpelling(f"{self._keras(step, lambda read: one(read(step)))}(@)")
+            return CallSpelling(f"{self._keras(step, lambda read: as_one(read(step)))}(@)")
         if step.layer.references and not like:
             raise Unwritable
 
@@ -226,12 +224,12 @@ class Spelling:
                 self.imports += imports
                 return CallSpelling(f"@.to({name})")
             case "adaptive_pool" | "global_pool":
-                pooled = function(f"adaptive_{values['mode']}_pool#", one(values.get("output_size", 1)))
+                pooled = function(f"adaptive_{values['mode']}_pool#", as_one(values.get("output_size", 1)))
                 return CallSpelling(pooled if values.get("keep_axes", True) else f"{pooled}.flatten(1)")
             case "max_pool" | "avg_pool":
                 keys = {key: key for key in ("stride", "padding", "dilation", "ceil_mode")}
-                options = self._options(step, lambda read: one(read(step)), **keys)
-                return CallSpelling(function(f"{kind}#", one(values["kernel"]), **options))
+                options = self._options(step, lambda read: as_one(read(step)), **keys)
+                return CallSpelling(function(f"{kind}#", as_one(values["kernel"]), **options))
             case "upsample":
                 return CallSpelling(function("interpolate", **self._resizing(step, like)))
             case "pixel_shuffle" | "pixel_unshuffle":
@@ -265,10 +263,10 @@ class Spelling:
 
 
 def _borders(step: Step) -> list[tuple[int, int]]:
-    assert step.tensor
     if step.layer.type == "pad":
         pairs = step.layer.values["pads"]
     else:
+        assert step.tensor
         gaps = [old - new for old, new in zip(step.inputs[0].dims, step.tensor.dims, strict=True)]
         pairs = [(-(gap // 2), gap // 2 - gap) if isinstance(gap, int) else (0, 0) for gap in gaps]
     if any(not isinstance(end, int) for pair in pairs for end in pair):

@@ -52,13 +52,16 @@ class SourceText:
     def inserting(self, offset: int, text: str) -> Splice:
         return Splice(self.file, offset, offset, text)
 
-    def around(self, node: Any, template: str) -> Way:
-        """`@` in the template is the expression, which stays where it is so that it can be edited too."""
+    def around(self, node: Any, template: str, whole: Any = None, needs_brackets: bool = True) -> Way:
+        """`@` in the template is the expression, which stays where it is so that it can be edited too.
+
+        The template takes the place of the `whole` that the expression is a part of, if one is given.
+        """
         before, after = template.split("@")
-        if not before and not isinstance(node, ast.Name | ast.Attribute | ast.Call | ast.Subscript):
+        if needs_brackets and not before and not isinstance(node, ast.Name | ast.Attribute | ast.Call | ast.Subscript):
             before, after = "(", f"){after}"
-        start, end = self.place(node)
-        return self.inserting(start, before), self.inserting(end, after)
+        (start, end), (first, last) = self.place(node), self.place(whole or node)
+        return Splice(self.file, first, start, before), Splice(self.file, end, last, after)
 
     def _indent(self, node: Any) -> str | None:
         """None unless it begins its line."""

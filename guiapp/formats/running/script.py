@@ -46,12 +46,8 @@ class RunningScript:
                 statement.test = ast.copy_location(ast.Call(ast.Name(_ASKS, ast.Load()), [], []), test)
         self.names[_ASKS] = runs_main
         # A notebook's lines, and those of edited code, are not the ones in the file.
-        linecache.cache[self.file] = (
-            len(self.source),
-            None,
-            [f"{each}\n" for each in self.source.split("\n")],
-            self.file,
-        )
+        lines = [f"{each}\n" for each in self.source.split("\n")]
+        linecache.cache[self.file] = len(self.source), None, lines, self.file
         exec(compile(ast.fix_missing_locations(tree), self.file, "exec", dont_inherit=True), self.names)
 
     def _parsed(self) -> ast.Module:

@@ -17,19 +17,15 @@ class ModelCall(NamedTuple):
 
 
 def is_keras(value: Any) -> bool:
-    return _is(value, "keras", "Layer")
+    return _derives(type(value), "keras", "Layer")
 
 
 def is_model(value: Any) -> bool:
-    return _is(value, "torch", "Module") or is_keras(value)
+    return _derives(type(value), "torch", "Module") or is_keras(value)
 
 
 def is_model_class(value: Any) -> bool:
     return issubclass(type(value), type) and (_derives(value, "torch", "Module") or _derives(value, "keras", "Layer"))
-
-
-def _is(value: Any, package: str, name: str) -> bool:
-    return _derives(type(value), package, name)
 
 
 def _derives(cls: type, package: str, name: str) -> bool:

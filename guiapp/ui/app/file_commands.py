@@ -12,12 +12,13 @@ from PySide6.QtWidgets import QFileDialog, QMenu, QMessageBox, QWidget
 
 from guiapp.core.errors import LoadError
 from guiapp.core.network import Network
+from guiapp.draw.cells import default_layer
 from guiapp.formats import native
 from guiapp.formats.examples import example, example_groups
 from guiapp.formats.files import read_bytes, write_atomically
 from guiapp.formats.loading import FILE_KINDS, load
 from guiapp.formats.native import is_network_file
-from guiapp.ui.document import Document, default_layer
+from guiapp.ui.document import Document
 from guiapp.ui.widgets.controls import literal, may_write, message_box
 from guiapp.ui.widgets.task import BackgroundTask, Progress
 

@@ -57,7 +57,8 @@ def test_ones_own_block_is_kept_with_its_variables(tmp_path):
     with pytest.raises(FileExistsError):
         keep_block(analysis, "layer3", folder)
     (folder / "broken.convscope.json").write_text("{")
+    (folder / "folder.convscope.json").mkdir()
     blocks, complaints = own_blocks(folder)
-    assert len(complaints) == 1 and complaints[0].startswith("broken.convscope.json: ")
+    assert [text.partition(": ")[0] for text in complaints] == ["broken.convscope.json", "folder.convscope.json"]
     network, _ = add_block(sketch((1, 64, 56, 56)), "input1", blocks["residual"].clipping)
     assert (guiapp.analyse(network).totals.params, network.variables) == (525_568, {"width": 64})

@@ -174,3 +174,12 @@ def test_a_layer_reads_what_the_one_before_is_shown_to_give(kind):
     gives, reads = (values_of(animation_of(steps[name]), steps, 1) for name in "al")
     cells = list(map(range, gives.animation.shape))
     np.testing.assert_array_equal(reads.inputs(cells), gives.outputs(cells))
+
+
+def test_a_mean_is_written_with_the_sum_and_the_count_that_give_it():
+    small = with_data([1, 1, 5], [[0.25] * 5], layer("l", "avg_pool", kernel=5))
+    assert "1.25 / 5 = 0.25" in drawn(small, numbers=True)[1].texts
+    # The last window holds a 6, one cell of padding and one beyond that, and OpenVINO counts all three.
+    pool = layer("l", "avg_pool", kernel=3, stride=2, padding=1, ceil_mode=True, count_padding="yes")
+    overhanging = with_data([1, 1, 4], [[6] * 4], pool, runtime="openvino")
+    assert "6 / 3 = 2" in drawn(overhanging, cell=(2,), numbers=True)[1].texts

@@ -9,7 +9,7 @@ from guiapp.draw.cells import Cell, show_cell
 from guiapp.draw.sketch import Rect, Sketch
 from guiapp.draw.sliding import layout
 from guiapp.draw.sliding.animation import BroadcastAnimation
-from guiapp.draw.sliding.block import Block
+from guiapp.draw.sliding.block import CellBlock
 from guiapp.draw.sliding.cell_styles import cell_styles, draw_legend, paint, paint_gaps, write
 from guiapp.draw.sliding.options import Look, SlidingHit
 from guiapp.draw.sliding.scene import Scene, draw_caption, draw_slice_labels
@@ -34,7 +34,7 @@ class BroadcastScene(Scene):
         room = box._replace(height=box.height - 32 - table)
         arrange: layout.Arrange = layout.stacks if look.oblique else layout.beside if self.rank == 2 else layout.rows
         self.layout = layout.fitted(arrange, room, [tuple(self._shape)] * count, [(1, 1, 1)] * count, look.numbers)
-        self.blocks: list[Block] = []
+        self.blocks: list[CellBlock] = []
 
     def hit(self, x: float, y: float) -> SlidingHit | None:
         cell = next(filter(None, (block.cell_at(x, y) for block in self.blocks)), None)

@@ -12,7 +12,7 @@ from guiapp.core.values.windows import Values, slide
 from guiapp.draw.cells import Cell, show_cell
 from guiapp.draw.sketch import Rect, Sketch
 from guiapp.draw.sliding import words
-from guiapp.draw.sliding.block import Block, in_three
+from guiapp.draw.sliding.block import CellBlock, in_three
 from guiapp.draw.sliding.cell_styles import CellStyle, cell_styles, paint, plain_block, write
 from guiapp.draw.sliding.entries import Entry, input_entries, kernel_entries
 from guiapp.draw.sliding.options import Look, SlidingHit
@@ -83,8 +83,8 @@ class MatrixScene(Scene):
         left = box.centre[0] - ((rows + columns + 2) * size + fixed) / 2
         top = box.centre[1] - ((max(rows, columns) + 1) * size + above) / 2
         tall = (max(rows, columns) + 1) * size + above
-        self.sides: list[tuple[Block, Block, Block]] = []
-        self.maps: list[Block] = []
+        self.sides: list[tuple[CellBlock, CellBlock, CellBlock]] = []
+        self.maps: list[CellBlock] = []
         for height, width in ((rows, columns), (columns, rows)):
             y = top + _TITLE
             is_plain = weights.shape[:2] == (1, 1) and self.x.shape[0] == 1 and self.rank < 3
@@ -101,7 +101,7 @@ class MatrixScene(Scene):
             ))  # fmt: skip
             left += (width + 1) * size + _SIGN + _GAP
 
-    def _maps(self, box: Rect, size: int, weights: Values) -> list[Block]:
+    def _maps(self, box: Rect, size: int, weights: Values) -> list[CellBlock]:
         """The input, the kernel and the output in their own shapes, if there is room above the matrix."""
         shapes = [tuple(in_three(shape, 1)) for shape in (self.x.shape[1:], weights.shape[2:], self.animation.shape)]
         fits = (

@@ -29,6 +29,7 @@ from guiapp.draw.theme import Theme, ramp, translucent
 _MOST_PANELS = 4
 _GAP, _CAPTION, _SCALE = 30, 38, 26
 _LEAST_WIDTH = 104
+_KEEP_THE_SCALE = ("relu", "leaky_relu", "abs", "identity", "gelu", "silu")
 
 
 @dataclass(frozen=True)
@@ -85,14 +86,7 @@ def _after(before: Panel, step: Step, planes: Values, filter: int) -> Panel:
         gains = filters_of(step, [channel]).sum()
         if gains > 1e-9 and not (before.is_signed or layer.transposed):
             return Panel(step, planes, channel, before.in_colour and keeps_channels, False, float(before.top * gains))
-    elif not isinstance(layer, Activation) or layer.function in (
-        "relu",
-        "leaky_relu",
-        "abs",
-        "identity",
-        "gelu",
-        "silu",
-    ):
+    elif not isinstance(layer, Activation) or layer.function in _KEEP_THE_SCALE:
         return Panel(step, planes, channel, before.in_colour and keeps_channels, before.is_signed, before.top)
     sizes = np.nan_to_num(np.abs(planes[channel]), posinf=0).ravel()
     top = np.percentile(sizes[:: len(sizes) // 8192 | 1], 98) or sizes.max() or 1
@@ -189,10 +183,7 @@ class PicturesScene(Scene):
         return iter(self._working)
 
     def _cells(self, index: int, rows: range, columns: range) -> Rect:
-        rect, (height, width) = self.rects[index], self.panels[index].planes.shape[1:]
-        high, wide = rect.height / height, rect.width / width
-        size = ((columns[-1] + 1 - columns[0]) * wide, (rows[-1] + 1 - rows[0]) * high)
-        return Rect(rect.left + columns[0] * wide, rect.top + rows[0] * high, *size).at_least(6)
+        return self.rects[index].cells(self.panels[index].planes.shape[1:], rows, columns).at_least(6)
 
     def draw(self, sketch: Sketch, cell: Cell, hover: SlidingHit | None) -> str:
         index, names = self.chosen, [panel.name for panel in self.panels]

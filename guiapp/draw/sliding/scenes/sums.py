@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from guiapp.core.links.cells import Mask
 from guiapp.core.notation import plural
 from guiapp.core.values.windows import Values, kernel_of
 from guiapp.draw.cells import Cell
 from guiapp.draw.sketch import Rect, Sketch
 from guiapp.draw.sliding import words
-from guiapp.draw.sliding.block import FLAT, Block, BlockFrame, in_three
+from guiapp.draw.sliding.block import FLAT, BlockFrame, CellBlock, in_three
 from guiapp.draw.sliding.cell_styles import (
     CellStyle,
     cell_styles,
@@ -30,7 +31,7 @@ from guiapp.draw.sliding.scene import NoRoom, Scene
 from guiapp.draw.sliding.scenes.volumes import Volumes, around, step_in_words, summary_of
 from guiapp.draw.sliding.tracks import STILL, CellKind
 from guiapp.draw.sliding.values import LayerValues
-from guiapp.draw.theme import mixed
+from guiapp.draw.theme import Theme, mixed
 
 _TITLE, _TIMES, _SUM = 20, 26, 58
 _GAP, _LEAST_COLUMN, _EXTRA = 26, 62, 72
@@ -53,10 +54,8 @@ class SumsScene(Scene):
     def __init__(self, values: LayerValues, box: Rect, look: Look) -> None:
         super().__init__(values.animation, box, look)
         self.values, self.animation = values, values.animation
-        self.tracks, self.kernel = (
-            in_three(self.animation.tracks, STILL),
-            tuple(in_three(kernel_of(self.animation.step), 1)),
-        )
+        self.tracks = in_three(self.animation.tracks, STILL)
+        self.kernel = tuple(in_three(kernel_of(self.animation.step), 1))
         products = plural(len(values.channels) * prod(self.kernel), "product")
         detail = (
             f"{products}{' and a bias' * (values.bias is not None)} make one value of output channel {values.filter}."
@@ -76,8 +75,8 @@ class SumsScene(Scene):
             room = Rect(room.left, above.bottom + 16, room.width, room.bottom - above.bottom - 16)
             self.plan = plan._replace(size=self._size(room, *plan[:3]))
         self._place(room)
-        self.inputs: dict[int, Block] = {}
-        self.outputs: dict[int, Block] = {}
+        self.inputs: dict[int, CellBlock] = {}
+        self.outputs: dict[int, CellBlock] = {}
 
     def _extras(self, channels: Sequence[int]) -> int:
         """Columns for the sum of the channels that are left out, and for the bias."""
@@ -151,10 +150,8 @@ class SumsScene(Scene):
         }
         self.bias = plain_block(self._xs[-2] - 15, self._line - 15, (1, 1, 1), 30)
         # A channel of another group is shown with the filter that has this one's place there.
-        depth, share = (
-            len(self.values.channels),
-            self.values.filters * len(self.values.channels) // self.values.feed.shape[0],
-        )
+        depth = len(self.values.channels)
+        share = self.values.filters * depth // self.values.feed.shape[0]
         self._readers = {c: self.values.of_filter(c // depth * share + self.values.filter % share) for c in channels}
 
     def hit(self, x: float, y: float) -> SlidingHit | None:
@@ -176,21 +173,16 @@ class SumsScene(Scene):
             each: self.stepped_block(f"out {each}", frame, cell) for each, frame in self._output_frames.items()
         }
         cell = hover.cell if hover and hover.part == "step" else cell
-        taps = [track.taps(step) for track, step in zip(self.tracks, in_three(cell, 0), strict=True)]
+        taps = in_three(self.animation.taps(cell), range(1))
         rulers = rulers_for([track.positions for track in self.tracks], taps, self.plan.inputs)
         self.inputs = self.kept(
-            "inputs", rulers, lambda: {c: Block(frame, rulers) for c, frame in self._input_frames.items()}
+            "inputs", rulers, lambda: {c: CellBlock(frame, rulers) for c, frame in self._input_frames.items()}
         )
         self.kept_marks(sketch, "still", None, self._draw_still)
         if self.volumes:
             self.volumes.draw_step(sketch, cell)
-        for channel, block in self.inputs.items():
-            if channel in self.values.channels:
-                self._draw_input(sketch, channel, cell)
-            else:
-                self.kept_marks(
-                    sketch, f"idle {channel}", block.rulers, partial(self._draw_input, channel=channel, cell=None)
-                )
+        self.kept_marks(sketch, "cells", rulers, self._draw_inputs)
+        self._draw_window(sketch, cell)
         for filter, block in self.outputs.items():
             self.kept_marks(sketch, f"plane {filter}", block.rulers, partial(self._draw_output, filter=filter))
         self._draw_sum(sketch, cell)
@@ -215,39 +207,43 @@ class SumsScene(Scene):
                 sketch.arrow((x, block.frame.rect.bottom + 5), (x, self._line - 16), theme.muted)
         for filter, frame in self._output_frames.items():
             is_chosen, name = filter == self.values.filter, "output channel" if frame.rect.width > 115 else "output"
-            sketch.text(
-                self._xs[-1],
-                frame.rect.top - 11,
-                f"{name} {filter}",
-                12,
-                None if is_chosen else theme.muted,
-                is_chosen,
-                "centre",
-            )
+            colour = None if is_chosen else theme.muted
+            sketch.text(self._xs[-1], frame.rect.top - 11, f"{name} {filter}", 12, colour, is_chosen, "centre")
 
-    def _draw_input(self, sketch: Sketch, channel: int, cell: Cell | None) -> None:
-        block, theme, styles = self.inputs[channel], sketch.theme, cell_styles(sketch.theme)
-        find = partial(self.values.under_window, block.cells[-self.rank :], channel)
-        shown: Values = self.kept(f"read {channel}", block.rulers, find).reshape(block.shape)
+    def _cell_kinds(self, theme: Theme, channel: int) -> list[tuple[Mask, CellStyle]]:
+        """An input's own cells, its inserted zeros and its padding."""
+        block, styles = self.inputs[channel], cell_styles(theme)
         kinds = self.kept("kinds", block.rulers, lambda: block.kinds(self.tracks))
-        real = block.present & (kinds <= CellKind.UNREAD)
-        taps = block.mask(self.animation.taps(cell)) if cell else np.zeros_like(real)
-        for mask, style in (
-            (real & ~taps, styles[CellKind.REAL] if cell else CellStyle(theme.cell, text=theme.muted)),
-            ((kinds == CellKind.INSERTED) & ~taps, styles[CellKind.INSERTED]),
-            ((kinds > CellKind.INSERTED) & ~taps, styles[CellKind.PADDING]),
-            (real & taps, styles["tap"]),
-            (~real & taps, styles["idle tap"]),
-        ):
-            paint(sketch, block, mask, style, marked=False)
-            write(sketch, block, mask, shown, style)
-        paint_gaps(sketch, block)
-        sketch.polygons(block.bounds(taps), stroke=theme.text, width=1.5)
+        own = styles[CellKind.REAL] if channel in self.values.channels else CellStyle(theme.cell, text=theme.muted)
+        return [
+            (block.present & (kinds <= CellKind.UNREAD), own),
+            (kinds == CellKind.INSERTED, styles[CellKind.INSERTED]),
+            (kinds > CellKind.INSERTED, styles[CellKind.PADDING]),
+        ]
+
+    def _draw_inputs(self, sketch: Sketch) -> None:
+        """The window covers these cells, so that a step repaints only where it was and where it is."""
+        for channel, block in self.inputs.items():
+            for mask, style in self._cell_kinds(sketch.theme, channel):
+                paint(sketch, block, mask, style, marked=False)
+            paint_gaps(sketch, block)
+
+    def _draw_window(self, sketch: Sketch, cell: Cell) -> None:
+        """With the numbers of all the inputs."""
+        styles, under = cell_styles(sketch.theme), self.inputs[self.plan.channels[0]].mask(self.animation.taps(cell))
+        for channel, block in self.inputs.items():
+            shown = self.kept_values(f"read {channel}", block, partial(self.values.under_window, channel=channel))
+            kinds, taps = self._cell_kinds(sketch.theme, channel), under & (channel in self.values.channels)
+            for mask, style in kinds:
+                write(sketch, block, mask & ~taps, shown, style)
+            for mask, style in ((kinds[0][0] & taps, styles["tap"]), (~kinds[0][0] & taps, styles["idle tap"])):
+                paint(sketch, block, mask, style, marked=False)
+                write(sketch, block, mask, shown, style)
+            sketch.polygons(block.bounds(taps), stroke=sketch.theme.text, width=1.5)
 
     def _outputs_of(self, filter: int) -> Values:
         block = self.outputs[filter]
-        find = partial(self.values.of_filter(filter).outputs, block.cells[-self.rank :])
-        return self.kept(f"results {filter}", block.rulers, find).reshape(block.shape)
+        return self.kept_values(f"results {filter}", block, lambda cells: self.values.of_filter(filter).outputs(cells))
 
     def _draw_output(self, sketch: Sketch, filter: int) -> None:
         block, theme = self.outputs[filter], sketch.theme
@@ -289,13 +285,7 @@ class SumsScene(Scene):
         left = self._xs[terms[-1][0]] + 15
         width = 48 + 8 * max(len(show_number(total, 2)) - 3, 0)
         chip = Rect(self._xs[-1] - width / 2, y - 15, width, 30)
-        sketch.text(
-            (left + chip.left) / 2 if terms[-1][0] == len(self._xs) - 2 else chip.left - 18,
-            y,
-            sign,
-            16,
-            theme.muted,
-            align="centre",
-        )
+        x = (left + chip.left) / 2 if terms[-1][0] == len(self._xs) - 2 else chip.left - 18
+        sketch.text(x, y, sign, 16, theme.muted, align="centre")
         sketch.rect(chip, theme.unit, theme.text, 1.5)
         sketch.text(*chip.centre, show_number(total, 2), size, styles["current"].text, True, "centre")

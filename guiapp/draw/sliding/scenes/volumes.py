@@ -46,9 +46,7 @@ class Cuboid(NamedTuple):
         return np.asarray(_AWAY * self.depth * channel / self.shape[0])
 
     def cells(self, rows: range, columns: range) -> Rect:
-        front, high, wide = self.front, self.front.height / self.shape[1], self.front.width / self.shape[2]
-        size = ((columns[-1] + 1 - columns[0]) * wide, (rows[-1] + 1 - rows[0]) * high)
-        return Rect(front.left + columns[0] * wide, front.top + rows[0] * high, *size)
+        return self.front.cells(self.shape[1:], rows, columns)
 
     def sides(self, sketch: Sketch, first: float, last: float, fill: str) -> None:
         """The top and the right side of some channels."""
@@ -141,9 +139,8 @@ def summary_of(stages: Sequence[WindowAnimation]) -> tuple[str, str]:
     if _is_depthwise(first):
         return "Depthwise", f"Each filter reads one channel, so the channels never mix: {cost}{against}"
     if groups > 1:
-        return plural(
-            groups, "group"
-        ), f"Each filter reads only the {inputs // groups:,} channels of its group: {cost}{against}"
+        reads = f"only the {inputs // groups:,} channels of its group"
+        return plural(groups, "group"), f"Each filter reads {reads}: {cost}{against}"
     reads = f"all {inputs:,} channels" if inputs > 1 else "the one channel"
     if prod(kernel_of(first.step)) == 1:
         return "Pointwise", f"Each filter mixes {reads} of one cell, and sees no neighbour: {cost}."
@@ -182,10 +179,8 @@ class Volumes:
             (self.share, *_face(stages[0].shape)),
         ]
         shapes += [(_grouping(stage)[1], *_face(stage.shape)) for stage in stages[1:]]
-        side, self._deepest = (
-            min(unit, self.high - 14),
-            max(max(shape[0] for shape in shapes), outputs * (len(stages) - 1)),
-        )
+        side = min(unit, self.high - 14)
+        self._deepest = max(*(shape[0] for shape in shapes), outputs * (len(stages) - 1))
         self._reach = min(side * 0.5, self._deepest * min(side / 8, 14))
         depth, (rows, columns) = self._depth(max(shape[0] for shape in shapes[:2])), np.max(shapes, 0)[1:].tolist()
         self._cell = min((unit - 0.8 * depth) / columns, (self.high - 14 - 0.6 * depth) / rows, 26)
@@ -211,11 +206,8 @@ class Volumes:
 
     def _bank(self, index: int) -> dict[int, Cuboid]:
         """As many filters as keep about the scale of the input, so that each is seen to be as deep as what it reads."""
-        stage, column, (_, outputs, groups) = (
-            self.stages[index],
-            self.columns[2 * index + 1],
-            _grouping(self.stages[index]),
-        )
+        stage, column = self.stages[index], self.columns[2 * index + 1]
+        _, outputs, groups = _grouping(stage)
         channels, *kernel = _filter_shape(stage)
         (rows, columns), depth, share = _face(kernel), self._depth(channels), outputs // groups
         cell, high = max(self._cell, min(9, 30 / max(rows, columns))), self.high if index == 0 else self.room.height
@@ -351,10 +343,8 @@ def _draw_tube(sketch: Sketch, cuboid: Cuboid, cells: Sequence[range], colour: s
 def step_in_words(animation: WindowAnimation, filter: int, cell: Cell) -> str:
     inputs, outputs, groups = _grouping(animation)
     group, depth = filter // (outputs // groups), inputs // groups
-    channels, read = (
-        show_cells([range(group * depth, (group + 1) * depth)], ["channel"]),
-        words.cells_read(animation, cell),
-    )
+    channels = show_cells([range(group * depth, (group + 1) * depth)], ["channel"])
+    read = words.cells_read(animation, cell)
     reads = f"reads input {channels} at {show_cells(read)}" if all(read) else "reads no input cell"
     return f"Output {show_cell(cell)} of channel {filter} {reads}"
 

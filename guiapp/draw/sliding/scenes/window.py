@@ -11,12 +11,11 @@ from guiapp.core.layers.borders import Pad
 from guiapp.core.links.cells import Mask
 from guiapp.core.notation import show_shape
 from guiapp.core.step import Step
-from guiapp.core.values.windows import Values
 from guiapp.draw.cells import Cell
 from guiapp.draw.sketch import Floats, Rect, Sketch
 from guiapp.draw.sliding import layout, padded_axis, words, working
 from guiapp.draw.sliding.animation import WindowAnimation
-from guiapp.draw.sliding.block import Block, in_three
+from guiapp.draw.sliding.block import CellBlock, in_three
 from guiapp.draw.sliding.cell_styles import (
     CellStyle,
     can_number,
@@ -33,7 +32,7 @@ from guiapp.draw.sliding.options import Look, SlidingHit
 from guiapp.draw.sliding.rulers import rulers_for
 from guiapp.draw.sliding.scene import Scene, draw_caption, draw_slice_labels
 from guiapp.draw.sliding.tracks import STILL, CellKind, MappedTrack, SlidingTrack
-from guiapp.draw.sliding.values import Axes, values_of
+from guiapp.draw.sliding.values import values_of
 from guiapp.draw.theme import Theme, mixed, translucent
 
 _LEAST_FOR_GRIDS = 150
@@ -68,7 +67,7 @@ class WindowScene(Scene):
         self._order = slice(None, None, -1 if animation.stamps else 1)
         """Turns (field, stepped) into (input, output), and back."""
         self._lay_out()
-        self.field = self.stepped = Block(self._field_frame, ((), (), ()))
+        self.field = self.stepped = CellBlock(self._field_frame, ((), (), ()))
 
     def _lay_out(self) -> None:
         animation, box = self.animation, self.box
@@ -151,15 +150,15 @@ class WindowScene(Scene):
         cell = hover.cell if hover and hover.part == "step" else cell
         probe = hover.cell if hover and hover.part == "tap" else None
         self.field = self._field_block(cell)
-        self.kept_marks(sketch, "around", (self.field.rulers, self.stepped.rulers), self._draw_surroundings)
-        self.kept_marks(sketch, "foot", None, self._draw_foot)
         if probe:
             taps, steps = self.field.mask([[at] for at in probe]), self.stepped.mask(self.animation.readers(probe))
         else:
             taps, steps = self.field.mask(self.animation.taps(cell)), self.stepped.mask([[at] for at in cell])
         window, here = self.field.bounds(taps), self.stepped.bounds(steps)
         beam, lines = self._beam(window, here)
-        sketch.polygons([beam], translucent(sketch.theme.accent, 0.08))
+        sketch.wash([beam], sketch.theme.accent, 0.08)
+        self.kept_marks(sketch, "around", (self.field.rulers, self.stepped.rulers), self._draw_surroundings)
+        self.kept_marks(sketch, "foot", None, self._draw_foot)
         (self._draw_stamped if self.animation.stamps else self._draw_read)(sketch, cell, taps)
         self._draw_stepped(sketch, cell, steps)
         theme = sketch.theme
@@ -169,18 +168,14 @@ class WindowScene(Scene):
             self._working = working.draw_working(sketch, self._panel, self.samples, self.samples.working(cell))
         return words.probe_caption(self.animation, probe) if probe else words.step_caption(self.animation, cell)
 
-    def _field_block(self, cell: Cell) -> Block:
-        taps = [track.taps(step) for track, step in zip(self.tracks, in_three(cell, 0), strict=True)]
-        for axis, track in enumerate(self.tracks):
-            if (
-                not taps[axis]
-                and isinstance(track, MappedTrack)
-                and track.own
-                and in_three(cell, 0)[axis] >= track.own.stop
-            ):
+    def _field_block(self, cell: Cell) -> CellBlock:
+        taps = in_three(self.animation.taps(cell), range(1))
+        for axis, (track, step) in enumerate(zip(self.tracks, in_three(cell, 0), strict=True)):
+            # Padding after the end reads nothing, and is shown beside the last cell.
+            if not taps[axis] and isinstance(track, MappedTrack) and track.own and step >= track.own.stop:
                 taps[axis] = range(track.size - 1, track.size)
         rulers = rulers_for([track.positions for track in self.tracks], taps, self._field_frame.slots)
-        return self.kept("field", rulers, lambda: Block(self._field_frame, rulers))
+        return self.kept("field", rulers, lambda: CellBlock(self._field_frame, rulers))
 
     @property
     def kinds(self) -> NDArray[np.int_]:
@@ -197,15 +192,12 @@ class WindowScene(Scene):
 
         return self.kept("overlaps", self.field.rulers, make)
 
-    def _values(self, name: str, block: Block, find: Callable[[Axes], Values]) -> Values:
-        return self.kept(name, block.rulers, lambda: find(block.cells[-self.rank :]).reshape(block.shape))
-
     def _style(self, theme: Theme, kind: CellKind) -> CellStyle:
         return cell_styles(theme)["copy" if self._copies and kind is CellKind.PADDING else kind]
 
     def _draw_read(self, sketch: Sketch, cell: Cell, taps: Mask) -> None:
         field, kinds, styles, samples = self.field, self.kinds, cell_styles(sketch.theme), self.samples
-        values = self._values("read", field, samples.under_window) if samples else None
+        values = self.kept_values("read", field, samples.under_window) if samples else None
         layers = [((kinds == kind) & ~taps, self._style(sketch.theme, kind)) for kind in self._present_kinds]
         real, beyond = kinds <= CellKind.UNREAD, kinds == CellKind.OVERHANG
         layers += [
@@ -265,7 +257,7 @@ class WindowScene(Scene):
             [next(iter(track.readers(at)), -1) for at in cells]
             for track, cells in zip(self.tracks, self.field.cells, strict=True)
         ]
-        earliest = Block(self.field.frame, tuple(map(tuple, firsts)))
+        earliest = CellBlock(self.field.frame, tuple(map(tuple, firsts)))
         return (earliest.before(cell) | earliest.mask([[at] for at in cell])) & (self.overlaps > 0)
 
     def _draw_stepped(self, sketch: Sketch, cell: Cell, steps: Mask) -> None:
@@ -282,7 +274,9 @@ class WindowScene(Scene):
             else:
                 paint(sketch, stepped, rest & ~done & own, styles["waiting"])
             paint(sketch, stepped, rest & ~done & ~own, styles[CellKind.PADDING])
-        values = self._values("results", stepped, samples.inputs if stamps else samples.outputs) if samples else None
+        values = (
+            self.kept_values("results", stepped, samples.inputs if stamps else samples.outputs) if samples else None
+        )
         for mask, style in layers:
             paint(sketch, stepped, mask, style, marked=values is None)
             if values is not None:
@@ -307,15 +301,8 @@ class WindowScene(Scene):
         sizes, spacings = [t.size for t in tracks], [t.spacing if isinstance(t, SlidingTrack) else 1 for t in tracks]
         names = ("Output", "Input") if animation.stamps else ("Input", "Output")
         aligns = _CAPTION_ALIGNS.get(self.layout.arrangement, [0, 0])[self._order]
-        part = words.part_caption(self.field.rulers[-rank:], sizes, spacings)
-        draw_caption(
-            sketch,
-            self._field_caption,
-            names[0],
-            show_shape(sizes),
-            part or words.padding_caption(animation),
-            aligns[0],
-        )
+        part = words.part_caption(self.field.rulers[-rank:], sizes, spacings) or words.padding_caption(animation)
+        draw_caption(sketch, self._field_caption, names[0], show_shape(sizes), part, aligns[0])
         part = words.part_caption(self.stepped.rulers[-rank:], animation.shape, [1] * rank)
         draw_caption(sketch, self._stepped_caption, names[1], show_shape(animation.shape), part, aligns[1])
         for block in (self.field, self.stepped):
@@ -336,7 +323,7 @@ class WindowScene(Scene):
         notes.append(CellStyle(sketch.theme.cell, mark="digit" if self.samples else "slash"))
         draw_legend(sketch, self.box, [*entries, *zip(notes, self._notes, strict=False)])
 
-    def _slice_label(self, block: Block, position: int) -> str:
+    def _slice_label(self, block: CellBlock, position: int) -> str:
         if block is self.stepped:
             return f"slice {position}"
         track = self.tracks[0]
