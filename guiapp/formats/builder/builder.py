@@ -66,6 +66,8 @@ class Builder:
         self.layout = layout
         self.nodes: dict[str, Node] = {}
         self.guards: list[Guard] = []
+        self.emptied: set[Node] = set()
+        """The layers that do not fit because their result has no cells."""
         self.tied = False
         """The present operation reuses the weights of an earlier one."""
         self._made = 0
@@ -251,6 +253,9 @@ class Builder:
     def assume(self, node: Node, step: Step, ctx: Context) -> None:
         """Give a layer that does not fit, or that is not followed, a shape for the later ones to be read with."""
         if step.error:
+            is_cut = step.error.code == "cropped_away" and node.type in ("slice", "pad")
+            if is_cut or (node.type == "reshape" and 0 in node.layer.values["shape"]):
+                self.emptied.add(node)
             by_textbook = Step(node.layer, ctx.names, ctx._replace(runtime=RUNTIMES["generic"])).tensor
             rank = len(getattr(node.layer, "shape", None) or max((tensor.dims for tensor in ctx.tensors), key=len))
             unknown = Tensor((UNKNOWN,) * rank, ctx.tensor.dtype, spatial_axes(rank, self.layout == "channels_last"))

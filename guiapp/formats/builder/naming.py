@@ -77,6 +77,8 @@ def _has_weights(node: Node) -> bool:
 def _stem(node: Node) -> str:
     if node.type == "opaque":
         return re.split(r"[.>:]", getattr(node.layer, "operator", ""))[-1].lower()
+    if getattr(node.layer, "statistic", "") == "range":
+        return "quantise"
     return _STEMS.get(node.type, node.function)
 
 

@@ -93,10 +93,14 @@ def worth_reading(shape: Sequence[Size], dtype: str) -> bool:
 class Stored:
     """The values of a file's tensor, which are read only where they matter. It also holds them as weights."""
 
-    __slots__ = ("dtype", "read")
+    __slots__ = ("dtype", "is_plain", "may_be_fixed", "read")
 
     def __init__(self, read: Callable[[], NDArray[Any] | None], dtype: str) -> None:
         self.read, self.dtype = read, dtype
+        self.is_plain = False
+        """It is known to be no mask, even if its values cannot be read."""
+        self.may_be_fixed = False
+        """It counts as learned, though its file leaves that open."""
 
 
 class Value:

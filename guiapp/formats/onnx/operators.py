@@ -337,10 +337,33 @@ def _cast(g: GraphReader, a: Attributes, x: Value) -> Value:
     return arithmetic.cast(g, x if a["to"] <= _BFLOAT16 else _rounded(g, x), DTYPES[a["to"]])
 
 
+def _cast_like(g: GraphReader, a: Attributes, x: Value, like: Value) -> Value:
+    """A type of 8 bits may stand for a narrower one, so a constant loses its values."""
+    is_unsure = isinstance(x, Constant) and like.dtype in ("int8", "uint8")
+    return arithmetic.cast(g, _rounded(g, x) if is_unsure else x, like.dtype)
+
+
 def _quantise(g: GraphReader, a: Attributes, x: Value, scale: Value, zero: Value | None = None) -> Value:
     a.allow("axis", "output_dtype")
     dtype = zero.dtype if zero else DTYPES.get(a.get("output_dtype", 0), "uint8")
     return arithmetic.cast(g, _rounded(g, x), dtype)
+
+
+def _quantise_by_range(g: GraphReader, a: Attributes, x: Value) -> Result:
+    """Its scale comes from all cells. It stays in floats, as the product that reads it is scaled back at once."""
+    if isinstance(x, Node):
+        axes = [*range(x.rank)] if x.tensor else [0]
+        x = g.add("layer_norm", x, axes=axes, statistic="range", affine=False)
+    return [_rounded(g, x), Constant((), "float32"), Constant((), "uint8")]
+
+
+def as_output(g: GraphReader, x: Value) -> Value:
+    """In the type that the model gives it."""
+    if not isinstance(x, Node) or x.layer.values.get("statistic") != "range":
+        return x
+    result = g.append("cast", x, dtype="uint8")
+    result.aliases, x.aliases = x.aliases, []
+    return result
 
 
 def _rounded(g: GraphReader, x: Value) -> Value:
@@ -571,7 +594,7 @@ RULES: dict[str, Rule] = {
     "Dropout": _dropout,
     "Identity": lambda g, a, x: x,
     "Cast": _cast,
-    "CastLike": lambda g, a, x, like: arithmetic.cast(g, x, like.dtype),
+    "CastLike": _cast_like,
     "ArgMax": lambda g, a, x: arithmetic.reduction(g, "argmax", x, [a.get("axis", 0)], bool(a.get("keepdims", 1))),
     "ArgMin": lambda g, a, x: arithmetic.reduction(g, "argmin", x, [a.get("axis", 0)], bool(a.get("keepdims", 1))),
     "Constant": _constant,
@@ -601,11 +624,7 @@ RULES: dict[str, Rule] = {
     "SpaceToDepth": partial(_shuffle, "pixel_unshuffle"),
     "QuantizeLinear": _quantise,
     "DequantizeLinear": _dequantise,
-    "DynamicQuantizeLinear": lambda g, a, x: [
-        _rounded(g, x),
-        Constant((), "float32"),
-        Constant((), "uint8"),
-    ],
+    "DynamicQuantizeLinear": _quantise_by_range,
     "QLinearConv": _quantised(_conv, 0, 3, 8, zero=7),
     "ConvInteger": lambda g, a, x, weights, *_: _widened(g, _conv(g, a, x, weights)),
     "QLinearMatMul": _quantised(lambda g, a, x, y: layers.matmul(g, x, y), 0, 3, zero=7),

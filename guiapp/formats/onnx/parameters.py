@@ -19,6 +19,13 @@ _SIGNATURE = "pkg.torch.export.ExportedProgram.graph_signature"
 _KIND, _FOLDED = "pkg.torch.export.graph_signature.InputSpec.kind", "pkg.onnxscript.optimizer.folded_from"
 _PATH = re.compile(r"(onnx::)?[A-Za-z_]\w*|\w+(\.\w+)+")
 _PARAMETER_NAME = re.compile(r"\.\w*(weight|bias)\w*$")
+# The words that people have for parameters, in the last part of a path.
+_LEARNED = re.compile(r"(?i)weight|bias|gamma|beta|alpha|token|embed|(layer|logit)_?scale|param|quer|latent|^[wb]$")
+# The older exporter's names for what it has folded.
+_MADE_UP = re.compile(r"onnx::.*|\d+")
+_PRODUCTS = ("MatMul", "RNN", "GRU", "LSTM")
+_SPREADING = re.compile(r"(index|index_select|gather|embedding|expand|repeat|tile|upsample\w+?)(_\d+)?")
+_NORMS = ("Div", "Reshape", "LayerNormalization", "InstanceNormalization")
 _WEIGHTED = (
     "Conv", "ConvTranspose", "Gemm", "PRelu", "BatchNormalization", "InstanceNormalization", "GroupNormalization",
     "LayerNormalization",
@@ -27,8 +34,43 @@ _WEIGHTED = (
 
 def listed_parameters(graph: onnx.GraphProto) -> list[str] | None:
     """The paths of the model's parameters, which PyTorch's newer exporter lists."""
-    signature = next((text_of(entry.value) for entry in graph.metadata_props if entry.key == _SIGNATURE), "")
-    return re.findall(r"PARAMETER target='([^']+)'", signature) if signature else None
+    return re.findall(r"PARAMETER target='([^']+)'", signature) if (signature := _signature(graph)) else None
+
+
+def _signature(graph: onnx.GraphProto) -> str:
+    return next((text_of(entry.value) for entry in graph.metadata_props if entry.key == _SIGNATURE), "")
+
+
+def mark_plain(graph: onnx.GraphProto, stored: Mapping[str, Constant], listed: list[str]) -> None:
+    """A listed parameter is no mask, unless its module holds another kind of tensor that it may be multiplied by."""
+    others = re.findall(r"(?:BUFFER|CONSTANT_TENSOR) target='([^']+)'", _signature(graph))
+    masking = {path.rpartition(".")[0] for path in others}
+    for path in listed:
+        if (const := stored.get(path)) and const.stored and path.rpartition(".")[0] not in masking:
+            const.stored.is_plain = True
+
+
+def mark_doubtful(graph: onnx.GraphProto, stored: Mapping[str, Constant]) -> None:
+    """PyTorch's older exporter stores buffers as it does parameters, so only a name or a use can vouch for one."""
+    unclear = {
+        name: const.stored
+        for name, const in stored.items()
+        if const.stored and not _LEARNED.search(const.name.rpartition(".")[2])
+    }
+    normed: set[str] = set()
+    for node in graph.node[:] if unclear else ():
+        operator, inputs = node.op_type, node.input[:]
+        # A norm that the exporter took apart ends with a vector for its scale and one for its shift.
+        ends_norm = operator in ("Mul", "Add") and not normed.isdisjoint(inputs)
+        for name in unclear.keys() & inputs:
+            const = stored[name]
+            is_weight = operator in (*_WEIGHTED, *_PRODUCTS) or (ends_norm and const.params in const.dims)
+            if operator.endswith(("Normalization", "PRelu")) or (is_weight and _MADE_UP.fullmatch(const.name)):
+                del unclear[name]
+        if operator in _NORMS or (ends_norm and operator == "Mul"):
+            normed.update(node.output)
+    for holder in unclear.values():
+        holder.may_be_fixed = True
 
 
 def sort_out(stored: Mapping[str, Constant], infos: Mapping[str, Any], listed: list[str] | None) -> None:
@@ -37,7 +79,13 @@ def sort_out(stored: Mapping[str, Constant], infos: Mapping[str, Any], listed: l
     for name, const in stored.items():
         notes = {entry.key: entry.value for entry in infos[name].metadata_props[:]} if name in infos else {}
         if _FOLDED in notes and listed is not None:
-            learned = any(source.strip(" '").startswith(paths) for source in text_of(notes[_FOLDED])[1:-1].split(","))
+            sources = [source.strip(" '") for source in text_of(notes[_FOLDED])[1:-1].split(",")]
+            learned = any(source.startswith(paths) for source in sources)
+            if const.stored:
+                # A table that is looked up is stored at the size of the result, and a source may be stored too.
+                const.stored.may_be_fixed = any(
+                    _SPREADING.fullmatch(source) or (source in stored and source in paths) for source in sources
+                )
         elif _KIND in notes:
             learned = notes[_KIND] == "PARAMETER"
         else:

@@ -24,7 +24,7 @@ from guiapp.formats.builder.naming import torch_scope, weight_scope
 from guiapp.formats.builder.values import Constant, Node, Op, Port, Unsupported, Value, sizes
 from guiapp.formats.onnx import parameters
 from guiapp.formats.onnx.formulas import from_layers
-from guiapp.formats.onnx.operators import HARMLESS, RULES, Attributes
+from guiapp.formats.onnx.operators import HARMLESS, RULES, Attributes, as_output
 from guiapp.formats.onnx.tensors import by_specification, constant_of, port_of, text_of
 
 # The most that a protocol buffer can hold.
@@ -52,10 +52,13 @@ def read_file(path: Path, progress: Progress | None = None) -> Network:
         for info in inputs:
             if info.name in left_out:
                 port: Any = port_of(info.name, info)
-                values[info.name] = Constant.from_file(port.shape, port.dtype or "float32", lambda: None, port.names[0])
+                const = Constant.from_file(port.shape, port.dtype or "float32", lambda: None, port.names[0])
+                values[info.name] = const
+                if const.stored:
+                    const.stored.is_plain = True
             else:
                 values[info.name] = graph.add_input(port_of(info.name, info))
-        return network_of(graph, graph.run_body(model.graph, values), path.stem)
+        return network_of(graph, [as_output(graph, each) for each in graph.run_body(model.graph, values)], path.stem)
 
 
 class _OnnxGraph(GraphReader):
@@ -117,6 +120,10 @@ class _OnnxGraph(GraphReader):
             stored = {tensor.name: constant_of(tensor) for tensor in body.initializer[:]}
             if self._by_pytorch:
                 parameters.sort_out(stored, infos, self._listed)
+                if self._listed is None:
+                    parameters.mark_doubtful(body, stored)
+                elif body.metadata_props:
+                    parameters.mark_plain(body, stored, self._listed)
             values.update(stored.items())
             values |= {each.values.name: Constant(tuple(each.dims), "float32") for each in body.sparse_initializer}
         outputs = list(body.output) if outer is not None else [info.name for info in body.output]
@@ -162,7 +169,8 @@ class _OnnxGraph(GraphReader):
         attributes.opset, attributes.proto = self._opset, proto
         if outer is None:
             ports = [port_of(name, infos.get(name)) for name in proto.output[:]]
-            scope = _scope(proto, operator, inputs)
+            # These make no layer, and are half of the operators in many files.
+            scope = [] if operator in ("Constant", "ConstantOfShape") else _scope(proto, operator, inputs)
         else:
             ports, scope = [Port(name) for name in proto.output], [*self.op.scope]
         return tuple.__new__(Op, (operator, inputs, ports, attributes, scope))

@@ -66,7 +66,9 @@ def test_quantising_or_optimising_leaves_the_authors_layers(form, tmp_path):
         options.optimized_model_filepath = str(path)
         runtime.InferenceSession(source, options)
     analysis = guiapp.analyse(assert_agrees(path, shapes), input_shape=shapes[0])
-    assert [layer.type for layer in analysis] == [
+    quantising = [layer.name for layer in analysis if layer.layer.values.get("statistic") == "range"]
+    assert len(quantising) == (5 if form == "dynamic" else 0)
+    assert [layer.type for layer in analysis if layer.name not in quantising] == [
         "input", "pad", "conv", "activation", "pad", "depthwise_conv", "global_pool", "conv", "activation", "conv",
         "activation", "mul", "global_pool", "flatten", "linear",
     ]  # fmt: skip

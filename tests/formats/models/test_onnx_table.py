@@ -133,8 +133,8 @@ def faults(proto, x, params, folder, computed=False):
     if analysis.totals.complete and not computed and analysis.totals.params != params:
         found.append(f"{analysis.totals.params} parameters, not {params}")
     if operator == "DynamicQuantizeLinear":
-        # The list leaves out quantisation, so it stands for its input.
-        return found if analysis["y0"].shape == results[0].shape else ["its shape differs"]
+        # Its scale and zero point are no layers.
+        results = results[:1]
     for index, y in enumerate(results):
         layer = analysis[f"y{index}"]
         if layer.shape is None or None in layer.shape:

@@ -291,3 +291,88 @@ def test_unknown_options_of_openvino_and_tflite_make_a_layer_opaque(tmp_path):
     assert "normalize_variance" in guiapp.analyse(guiapp.load(ir.save(tmp_path)))["y"].layer.reason
     lite = Lite([1, 4]).add("y", "RELU", "x", options="LeakyRelu", Alpha=0.5)
     assert "Alpha" in guiapp.analyse(guiapp.load(lite.save(tmp_path)))["y"].layer.reason
+
+
+def test_an_empty_slice_before_a_convolution_is_an_error(opened):
+    nodes = node("Slice", "x a a a", "none"), node("Conv", "none w", "y")
+    assert guiapp.analyse(opened((1, 1, 4, 4), *nodes, a=[2], w=ones(1, 1, 3, 3))).errors
+
+
+def test_dynamic_quantisation_reads_the_whole_map(opened, tmp_path):
+    nodes = (
+        node("DynamicQuantizeLinear", "x", "q scale zero"),
+        node("ConvInteger", "q w zero", "sums"),
+        node("Cast", "sums", "floats", to=1),
+        node("Mul", "floats scale", "y"),
+    )
+    analysis = guiapp.analyse(opened((1, 1, 9, 9), *nodes, w=np.full((1, 1, 3, 3), 5, "uint8")))
+    assert (analysis["y"].field_size, analysis["y"].local_field_size) == ((9, 9), (3, 3))
+    assert [layer.type for layer in analysis] == ["input", "layer_norm", "conv"]
+    assert guiapp.analyse(opened((1, 4), nodes[0]))["q"].dtype == "uint8"
+    with pytest.raises(guiapp.ExportError):
+        guiapp.export(analysis, "onnx")
+    session, x = pytest.importorskip("onnxruntime").InferenceSession, trained(1, 1, 9, 9)
+    run = session(model(x.shape, *nodes, w=np.full((1, 1, 3, 3), 5, "uint8")).SerializeToString()).run
+    before = run(None, {"x": x})[0][0, 0, 0, 0]
+    x[0, 0, 8, 8] = 1000
+    assert run(None, {"x": x})[0][0, 0, 0, 0] != before
+
+
+@pytest.mark.parametrize(
+    ("signature", "is_bound"),
+    [
+        ("", True),
+        ("p: PARAMETER target='conv.weight'\nb: BUFFER target='conv.mask'", True),
+        ("p: PARAMETER target='conv.weight'\nb: BUFFER target='norm.running_mean'", False),
+    ],
+)
+def test_a_kernel_in_external_data_may_be_masked(signature, is_bound, tmp_path):
+    built = model((1, 2, 9, 9), node("Conv", "x conv.weight", "y"), **{"conv.weight": np.tril(ones(2, 2, 3, 3))})
+    if signature:
+        built.producer_name = "pytorch"
+        built.graph.metadata_props.add(key="pkg.torch.export.ExportedProgram.graph_signature", value=signature)
+    onnx.save(built, tmp_path / "m.onnx", save_as_external_data=True, size_threshold=0)
+    assert guiapp.analyse(guiapp.load(tmp_path / "m.onnx"))["y"].field_is_bound == is_bound
+
+
+def test_a_mask_before_a_softmax_may_be_in_external_data(tmp_path):
+    nodes = node("Add", "x mask", "a"), node("Softmax", "a", "y")
+    built = model((1, 9, 9), *nodes, mask=np.triu(ones(9, 9), 1) * -1000)
+    onnx.save(built, tmp_path / "m.onnx", save_as_external_data=True, size_threshold=0)
+    assert guiapp.analyse(guiapp.load(tmp_path / "m.onnx"))["y"].field_is_bound
+
+
+@pytest.mark.parametrize(
+    ("name", "complete"),
+    [("head.anchors", False), ("mean", False), ("onnx::Mul_12", False), ("block.gamma", True), ("pos_embed", True)],
+)
+def test_the_older_exporter_does_not_say_which_tensors_are_buffers(name, complete, tmp_path):
+    built = model((1, 4, 5, 5), node("Mul", f"x {name}", "y"), **{name: trained(4, 1, 1)})
+    built.producer_name = "pytorch"
+    onnx.save(built, tmp_path / "m.onnx")
+    totals = guiapp.analyse(guiapp.load(tmp_path / "m.onnx")).totals
+    assert (totals.params, totals.complete) == (4, complete)
+
+
+@pytest.mark.parametrize(("name", "complete"), [("497", True), ("onnx::Conv_497", True), ("blur.filt", False)])
+def test_a_kernel_that_the_older_exporter_folded_is_learned(name, complete, tmp_path):
+    built = model((1, 4, 5, 5), node("Conv", f"x {name}", "y"), **{name: trained(2, 4, 3, 3)})
+    built.producer_name = "pytorch"
+    onnx.save(built, tmp_path / "m.onnx")
+    assert guiapp.analyse(guiapp.load(tmp_path / "m.onnx")).totals.complete == complete
+
+
+@pytest.mark.parametrize(
+    ("last", "constants"),
+    [
+        (node("Slice", "x a b c", "y"), {"a": [4], "b": [4], "c": [1]}),
+        (node("Pad", "x a", "y"), {"a": [0, -4, 0, 0]}),
+        (node("Split", "x a", "y rest", axis=1), {"a": [0, 4]}),
+        (node("Expand", "x a", "y"), {"a": [0, 1, 4]}),
+    ],
+)
+def test_an_empty_result_is_no_error(opened, last, constants):
+    analysis = guiapp.analyse(opened((1, 4), last, **constants))
+    assert not analysis.errors
+    assert None in (analysis["y"].shape or [None])
+    assert "no cells" in analysis["y"].layer.reason

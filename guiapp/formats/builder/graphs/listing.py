@@ -6,6 +6,7 @@ from typing import Any
 
 from guiapp.core.errors import LoadError
 from guiapp.core.layer import Layer
+from guiapp.core.layers.opaque import Opaque
 from guiapp.core.layers.pooling import GlobalPool
 from guiapp.core.layers.windowed import Windowed
 from guiapp.core.memo import memo_for
@@ -14,6 +15,7 @@ from guiapp.core.running import with_extras_anchored
 from guiapp.core.sizes import Dims, Shape
 from guiapp.core.stored import contradicts
 from guiapp.formats.builder.builder import Builder
+from guiapp.formats.builder.empties import may_be_empty
 from guiapp.formats.builder.naming import module_path, readable, short_names
 from guiapp.formats.builder.values import Node, Value, stored_shape, weights_in
 
@@ -35,6 +37,7 @@ def network_of(graph: Builder, outputs: Sequence[Value], name: str, blank_biases
         raise LoadError("The model has no input tensor.")
     if not graph.authored:
         nodes = _folded(graph, nodes, results, blank_biases)
+        _allow_empty(graph, nodes)
     listed = set(nodes)
     for node in graph.nodes.values():
         if node.aliases and node not in listed and (replacement := _replacement(node, listed)):
@@ -60,6 +63,17 @@ def _needed(graph: Builder, ends: Sequence[Node]) -> list[Node]:
             nodes.append(node)
             needed.update(node.needs)
     return nodes[::-1]
+
+
+def _allow_empty(graph: Builder, nodes: Sequence[Node]) -> None:
+    """No layer may give an empty tensor, but a runtime takes one unless a later layer needs its cells."""
+    if not graph.emptied:
+        return
+    harmless = set(may_be_empty(graph.nodes, graph.nodes.keys() - {node.name for node in nodes}))
+    for node in graph.emptied:
+        if node.type != "slice" or node in harmless:
+            reason = "its result has no cells"
+            node.layer = Opaque(name=node.name, operator=node.type, params=0, multiplies="no", reason=reason)
 
 
 def _replacement(node: Node | None, listed: Container[Node]) -> Node | None:

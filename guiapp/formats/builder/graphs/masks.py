@@ -51,7 +51,7 @@ class Masks:
         return self._holds(const, _has_gaps if node.type == "linear" else _some_zeros, unread=True)
 
     def _holds(self, const: Constant, test: Callable[[Any], Any], unread: bool = False) -> bool:
-        """Whether its values, or those that it is made from, pass the test. `unread` answers if there are none."""
+        """Whether its values, or those that it is made from, may pass the test. `unread` answers if none are stored."""
         if const in self._masked:
             return True
         if const.fill is not None:
@@ -59,8 +59,11 @@ class Masks:
         if const.data is not None and const.data.size and all(isinstance(x, int | float) for x in const.data.flat):
             return bool(test(const.data.astype(float)))
         holders = [const.stored] if const.stored else [each for each in const.weights if isinstance(each, Stored)]
-        found = (data for holder in holders if (data := holder.read()) is not None and data.size)
-        return any(map(test, found)) if holders else unread
+
+        def passes(holder: Stored) -> bool:
+            return not holder.is_plain if (data := holder.read()) is None else bool(data.size and test(data))
+
+        return any(map(passes, holders)) if holders else unread
 
 
 def added_to(scores: Node) -> Iterator[Constant]:

@@ -31,6 +31,11 @@ _NESTING = re.compile(
     r"(?i)if|loop|scan|while|call.*|sequencemap|tensoriterator|stablehlo_(composite|while|case|custom.*)"
 )
 _MULTIPLYING = re.compile(r"(?i)conv(?!ert)|matmul|gemm|dot|einsum|fully|lstm|gru|rnn|svdf|att(entio)?n|ft\b|\.| ")
+_MAY_BE_SHARED = (
+    "Another operator also uses {}. The file does not say whether that is one parameter or several equal ones. "
+    "It is counted again here, so the total may be too high."
+)
+_MAY_BE_FIXED = "The file does not say how much of {} is learned. All of it is counted, so the total may be too high."
 
 
 class Options(dict[str, Any]):
@@ -178,6 +183,7 @@ class GraphReader(Builder):
             if not results:
                 self.ledger.forget_after(counted)
                 self.ledger.guessed.clear()
+                self.ledger.doubted.clear()
                 del self.guards[guards:]
         ports = op.outputs
         if len(results) < len(ports):
@@ -190,13 +196,14 @@ class GraphReader(Builder):
                 value.note_stored(port.shape)
             elif isinstance(value, Constant) and value.data is None and value.fill is None:
                 self._masks.note(op.operator, inputs, value)
-        if (guessed := self.ledger.guessed) and (last := next(reversed(self.nodes.values()), None)):
-            message = (
-                f"Another operator also uses {quoted(guessed[0])}. The file does not say whether "
-                "that is one parameter or several equal ones. It is counted again here, so the total may be too high."
-            )
-            last.layer = last.layer.remarked("not_followed", message)
-            guessed.clear()
+        if self.ledger.guessed or self.ledger.doubted:
+            self._mention(self.ledger.guessed, _MAY_BE_SHARED)
+            self._mention(self.ledger.doubted, _MAY_BE_FIXED)
+
+    def _mention(self, tensors: list[str], message: str) -> None:
+        if tensors and (last := next(reversed(self.nodes.values()), None)):
+            last.layer = last.layer.remarked("not_followed", message.format(quoted(tensors[0])))
+            tensors.clear()
 
     def _check_nothing_is_lost(self, op: Op, inputs: Sequence[Value | None], results: Sequence[Value | None]) -> None:
         if names := self.ignored(op):

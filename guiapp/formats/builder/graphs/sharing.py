@@ -31,6 +31,8 @@ class Ledger:
         """The number of parameters in each module, if the file lists them."""
         self.guessed: list[str] = []
         """The tensors that were counted again, though they may be shared."""
+        self.doubted: list[str] = []
+        """The tensors that were counted, though they may not be learned."""
         self._counted: dict[Hashable, tuple[str, ...]] = {}
         """By holder, the module that used it first; then each pair of a holder and a later module."""
         self._parts: dict[Hashable, dict[Constant, int]] = {}
@@ -50,6 +52,8 @@ class Ledger:
             return False
         if holder not in self._counted:
             self._counted[holder] = module
+            if type(holder) is Stored and holder.may_be_fixed:
+                self.doubted.append(const.name)
             return True
         if role == "tied" or not self.merges:
             return False
