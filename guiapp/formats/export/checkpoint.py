@@ -2,7 +2,6 @@
 
 import json
 import keyword
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from math import prod
 from typing import NamedTuple
@@ -14,7 +13,6 @@ from guiapp.formats.export.script import CodeLine
 from guiapp.formats.export.target import Refusal
 
 _LONGEST_LIST = 10_000
-_SOURCE = re.compile(r"(.*?)(?:(weight)_(?:v|orig)|parametrizations\.(\w+)\.original\d*)")
 UNSET = 'float("nan")'
 
 
@@ -39,13 +37,10 @@ class Checkpoint:
         self._roles: dict[str, dict[str, str]] = {}
         self._homes: dict[str, str] = {}
         """By layer, the path of the module that it is the main work of."""
-        # Weight norm and spectral norm compute a kernel from these, and leave it in the module like a buffer.
-        sources = (_SOURCE.fullmatch(key) for layer in layers for key, *_ in layer.state)
-        computed = {found[1] + (found[2] or found[3]) for found in sources if found}
         for layer in layers:
             for entry in layer.state:
                 key, _, _, role = entry
-                if is_possible(key) and (key not in computed or entry[2] == PARAMETER):
+                if is_possible(key):
                     self._entries.setdefault(key, entry)
                     if not layer.is_input:
                         self._roles.setdefault(layer.name, {})[role] = key
@@ -79,10 +74,6 @@ class Checkpoint:
     def roots(self) -> set[str]:
         return self._children.get("", set())
 
-    @property
-    def has_tensors(self) -> bool:
-        return bool(self._entries)
-
     def roles(self, layer: Layer) -> dict[str, str]:
         return self._roles.get(layer.name, {})
 
@@ -114,7 +105,10 @@ class Checkpoint:
         if path in self._holders:
             if not is_sealed:
                 return None
-            self._provided.update(key for key in self._entries if key.startswith(f"{path}."))
+            own = [key for key in self._entries if key.startswith(f"{path}.")]
+            if any(key.endswith(("_v", "_orig")) or ".parametrizations." in key for key in own if "bias_v" not in key):
+                raise Refusal("Its weights are computed from parameters in a way that is not kept.")
+            self._provided.update(own)
         self._attributes.setdefault(path, _Attribute(made, "", layer.name))
         return self.code(path)
 

@@ -27,7 +27,6 @@ _MODULE_ATTRIBUTES = """
     share_memory state_dict T_destination to to_empty train training type xpu zero_grad
 """
 _MODULE_NAMES = frozenset([*_MODULE_ATTRIBUTES.split(), "_modules", "_parameters", "_buffers"])
-_KERNELS = ("weight", "transposed")
 _SIGNS = {"add": " + ", "sub": " - ", "mul": " * ", "div": " / ", "pow": " ** ", "matmul": " @ "}
 
 
@@ -143,9 +142,6 @@ class PyTorchTarget(Script):
     def module(self, value: Variable, kind: str, *arguments: Any, **keywords: Any) -> Variable:
         made, layer = self.call(f"nn.{kind}", *arguments, **keywords), self.step.layer
         shapes = tensors_of(kind, value.rank, arguments, keywords)
-        is_new = layer.line and self.checkpoint.has_tensors and not any(map(self.knows_by_name, _KERNELS))
-        if is_new and shapes.get("weight"):
-            self.note("The original computes these weights from its parameters, so its checkpoint does not hold them.")
         if shapes and (roles := self.checkpoint.roles(layer)):
             if held := self.checkpoint.module(layer, made, shapes):
                 return self.assign(value, f"{held}({value.ref})")
@@ -189,8 +185,6 @@ class PyTorchTarget(Script):
         if self.knows_by_name(role):
             held = self.checkpoint.tensor(self.step.layer, role, shape, self.literal(float(fill)))
             return Variable(held, tuple(range(len(shape))), "float32")
-        if learned and self.checkpoint.roots and self.step.layer.line:
-            self.note("The original computes this tensor from its parameters, so its checkpoint does not hold it.")
 
         def declare() -> str:
             name, made = self.label("constant"), self.call("torch.full", shape, fill)

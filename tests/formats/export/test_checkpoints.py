@@ -109,6 +109,15 @@ def test_a_tensor_computed_from_a_parameter_does_not_pass_for_it(factor, how):
         guiapp.export(guiapp.analyse(read(text, how)[1]), "pytorch")
 
 
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("norm", ["weight_norm", "spectral_norm", "parametrizations.weight_norm"])
+def test_a_recurrent_layer_whose_weights_are_computed_is_refused(norm):
+    member = f"self.r = nn.utils.{norm}(nn.GRU(4, 3), 'weight_hh_l0')"
+    _, network = read(PROGRAM.format(member, f"{TOKENS}; return self.r(x)[0]"), "live")
+    with pytest.raises(guiapp.ExportError):
+        guiapp.export(guiapp.analyse(network), "pytorch")
+
+
 def test_an_edit_changes_only_the_tensors_that_it_touches():
     original, network = read(PROGRAM.format("", "return self.d(self.c(x))"), "source")
     edited = network.with_layer(network["d"].changed(out_channels=7, bias=False))

@@ -119,6 +119,7 @@ def test_an_output_that_is_a_constant_is_not_dropped_from_an_export(way):
         ("ops.conv(x, self.w)", "source live", "right"),
         ("ops.conv(x, self.w * MASK)", "source live", "refused"),
         ("ops.matmul(x, ops.matmul(self.w[0, 0], self.w[1, 1]))", "source live", "refused"),
+        ("x @ ops.softmax(self.w[0, 0])", "source live", "refused"),
         ("L.Lambda(lambda t: ops.conv(t, ops.ones((2, 2, 4, 1))))(x)", "source live", "refused"),
         ("[self.conv.kernel.assign(self.conv.kernel * MASK), self.conv(x)][1]", "live", "refused"),
     ],
