@@ -431,3 +431,13 @@ def test_a_module_that_imports_its_own_package_does_not_run_it(read):
     other = "from typing import List\nsizes: List[int] = [1]"
     network = read({"nets/a.py": "import nets\n" + UNIT, "nets/__init__.py": "from . import b", "nets/b.py": other})
     assert "b.py" not in [file.name for file in network.files]
+
+
+@pytest.mark.parametrize("place", ["import", "notebook"])
+@pytest.mark.parametrize(("side", "errors"), [(8, 0), (9, 1)])
+def test_an_assertion_about_a_size_holds_wherever_it_stands(read, place, side, errors):
+    unit = UNIT.replace("return self.conv(x)", "y = self.conv(x)\n        assert y.shape[2] == 6\n        return y")
+    cell = {"cell_type": "code", "source": unit, "metadata": {}, "outputs": []}
+    notebook = {"a.ipynb": json.dumps({"nbformat": 4, "cells": [cell]})}
+    files = {"a.py": "from parts import Unit", "parts.py": unit} if place == "import" else notebook
+    assert len(guiapp.analyse(read(files, "Unit()", [(1, 3, side, 8)])).errors) == errors

@@ -278,7 +278,7 @@ def with_checks(network: Network) -> Network:
         for guard in network[name].guards:
             size, relation, line, role = guard
             is_equation = role == "check" and relation == "=="
-            if is_equation and (changed := _solved_for_latest(network, parse_size(str(size)), int(line))):
+            if is_equation and (changed := _solved_for_latest(network, parse_size(str(size)), _number(line))):
                 network = network.with_layer(changed)
                 kept = [other for other in network[name].guards if other != guard]
                 network = network.with_layer(network[name].changed(guards=kept))
@@ -286,6 +286,12 @@ def with_checks(network: Network) -> Network:
         if layer.implicit and layer.type == "activation" and not layer.guards:
             network = edits.remove(network, [name])
     return network
+
+
+def _number(line: int | str) -> int:
+    """From a label such as "17 (cell 4, line 3)". A line of another file is no place in the text, and gives 0."""
+    number, _, rest = str(line).partition(" ")
+    return 0 if rest.startswith("of ") else int(number)
 
 
 def _solved_for_latest(network: Network, gap: Size, line: int) -> Layer | None:
