@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from guiapp.core.collector import collector_paused
+from guiapp.core.collector import collector_paused, count_as_old
 
 with collector_paused():
     from guiapp.advice.problem import Fix, Problem
@@ -16,6 +16,8 @@ with collector_paused():
     from guiapp.formats.live import from_model
     from guiapp.formats.loading import load
     from guiapp.formats.native import save
+
+    count_as_old()
 
 if TYPE_CHECKING:
     from guiapp.advice.diff.report import diff

@@ -15,3 +15,11 @@ def collector_paused() -> Iterator[None]:
     finally:
         if was_on:
             gc.enable()
+
+
+def count_as_old() -> None:
+    """Spare what was just imported the search that is due when a pause ends."""
+    # Unfreezing puts all in the oldest generation, and would undo a freeze of the program's own.
+    if not gc.get_freeze_count():
+        gc.freeze()
+        gc.unfreeze()

@@ -95,6 +95,7 @@ class ExportCommands(QObject):
         task = BackgroundTask(window, f"Writing {path.name}", write, ExportError)
         task.done.connect(partial(self._written, path))
         task.failed.connect(self._failed)
+        window.closing.connect(task.wait)
         task.start()
 
     def _written(self, path: Path, error: OSError | None) -> None:

@@ -48,7 +48,8 @@ class UsePage(QWidget):
         self.about = label(role="muted", wrap=True)
         self.block = TextBox()
         describe(self.block, "Block name", "What the block is called in all its uses. Press Enter to rename it.")
-        self.block.editingFinished.connect(self._rename_block)
+        for signal in (self.block.editingFinished, document.value_ends, document.typing_ends):
+            signal.connect(self._rename_block)
         self.choosers: list[LayerChooser] = []
         self._inputs = column(spacing=4)
         self.repeat = NumberBox()

@@ -89,6 +89,7 @@ class FigureCommands(QObject):
             work = partial(gif_of, steps, page, speed) if file_format == "gif" else partial(pdf_of, steps, page)
             task = BackgroundTask(self.window, f"Drawing {path.name}", work)
             task.done.connect(partial(self._write, path))
+            self.window.closing.connect(task.wait)
             task.start()
         else:
             data = still(canvas.draw, page, file_format)

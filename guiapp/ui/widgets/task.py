@@ -71,8 +71,9 @@ class BackgroundTask(QObject):
         self._thread = _start_thread(self._run)
 
     def wait(self) -> None:
-        self._thread.join()
-        self._finish()
+        if not self.is_cancelled:
+            self._thread.join()
+            self._finish()
 
     def cancel(self) -> None:
         self.is_cancelled = True

@@ -3,14 +3,16 @@
 import gc
 import json
 import threading
+import time
 
 import pytest
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication, QLabel
+from PySide6.QtWidgets import QApplication, QFileDialog, QLabel
 
 from guiapp.ui import document as document_module
 from guiapp.ui.app import garbage, recovery
+from guiapp.ui.code import export_commands
 from guiapp.ui.layer_list import pane
 from guiapp.ui.widgets import long_commands
 from tests.helpers import conv, network
@@ -77,6 +79,14 @@ def test_saving_waits_for_the_command(large, tmp_path):
     large.layers.delete()
     assert large.files.save()
     assert [layer["name"] for layer in json.loads(path.read_text())["layers"]] == ["x", "a", "c"]
+
+
+def test_closing_waits_for_an_export(large, tmp_path, monkeypatch):
+    path, export = tmp_path / "model.py", export_commands.export
+    monkeypatch.setattr(export_commands, "export", lambda *arguments: time.sleep(0.05) or export(*arguments))
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(path), ""))
+    press(large, "Ctrl+Shift+X")
+    assert large.close() and path.read_text().count("nn.Conv2d(") == 3
 
 
 def test_a_search_follows_the_typing_and_enter_waits_for_it(large, qtbot):

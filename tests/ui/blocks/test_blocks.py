@@ -286,6 +286,15 @@ def test_the_last_sizes_can_be_expected_of_a_use(block):
     assert not block.document.analysis.errors
 
 
+@pytest.mark.parametrize("then", ["Ctrl+S", "Alt+Down"])
+def test_a_typed_name_of_a_block_counts_without_enter(block, then, tmp_path):
+    block.files.save_to(path := tmp_path / "net.convscope.json")
+    type_into(control(block, "Block name"), "stage")
+    press(block, then)
+    assert [*block.document.network.structure.blocks] == ["stage"]
+    assert ("stage" in path.read_text()) == (then == "Ctrl+S")
+
+
 def test_a_use_reads_and_expects_what_is_chosen(block):
     key(block, "Ctrl+D")
     choose(control(block, "Input 1"), "x  ·  4 × 20 × 20")
