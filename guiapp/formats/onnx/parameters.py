@@ -8,7 +8,7 @@ from typing import Any
 import onnx
 
 from guiapp.formats.builder.graphs.operators import GraphReader
-from guiapp.formats.builder.values import Constant, Value
+from guiapp.formats.builder.values import Constant, Stored, Value
 from guiapp.formats.onnx.tensors import port_of, text_of
 
 # The writers that store equal constants once.
@@ -53,9 +53,10 @@ def mark_plain(graph: onnx.GraphProto, stored: Mapping[str, Constant], listed: l
 def mark_doubtful(graph: onnx.GraphProto, stored: Mapping[str, Constant]) -> None:
     """PyTorch's older exporter stores buffers as it does parameters, so only a name or a use can vouch for one."""
     unclear = {
-        name: const.stored
+        name: holder
         for name, const in stored.items()
-        if const.stored and not _LEARNED.search(const.name.rpartition(".")[2])
+        for holder in const.weights
+        if isinstance(holder, Stored) and not _LEARNED.search(const.name.rpartition(".")[2])
     }
     normed: set[str] = set()
     for node in graph.node[:] if unclear else ():
@@ -96,7 +97,8 @@ def sort_out(stored: Mapping[str, Constant], infos: Mapping[str, Any], listed: l
         if not learned:
             const.weights, const.is_fixed = {}, True
         elif "float" in const.dtype and not const.weights and 0 not in const.dims:
-            const.weights = {object(): 1}
+            holder = Stored(lambda: None, const.dtype)
+            holder.is_plain, const.weights = True, {holder: 1}
 
 
 def merged_parameter(names_modules: bool, graph: GraphReader, attributes: Any, x: Value) -> Value:

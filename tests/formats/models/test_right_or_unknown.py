@@ -354,6 +354,13 @@ def test_the_older_exporter_does_not_say_which_tensors_are_buffers(name, complet
     assert (totals.params, totals.complete) == (4, complete)
 
 
+def test_a_number_that_the_older_exporter_folded_may_not_be_learned(tmp_path):
+    built = model((1, 4), node("Div", "x onnx::Div_24", "y"), **{"onnx::Div_24": np.float32(35)})
+    built.producer_name = "pytorch"
+    onnx.save(built, tmp_path / "m.onnx")
+    assert not guiapp.analyse(guiapp.load(tmp_path / "m.onnx")).totals.complete
+
+
 @pytest.mark.parametrize(("name", "complete"), [("497", True), ("onnx::Conv_497", True), ("blur.filt", False)])
 def test_a_kernel_that_the_older_exporter_folded_is_learned(name, complete, tmp_path):
     built = model((1, 4, 5, 5), node("Conv", f"x {name}", "y"), **{name: trained(2, 4, 3, 3)})
