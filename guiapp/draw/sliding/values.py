@@ -48,7 +48,7 @@ class Working(NamedTuple):
     """The products, or in a pool the values that count."""
     result: float
     partial_sums: Values | None = None
-    """For each channel that the filter reads, unless one sum is all there is to the result."""
+    """For each channel that the filter reads."""
 
 
 def _operation(animation: WindowAnimation) -> str | None:
@@ -174,12 +174,12 @@ class LayerValues:
         if self.animation.stamps:
             value, kernel = self.inputs(here), self.laid_kernel(self.channel)
             return Working(value, kernel, value * kernel, value.item())
-        values, result = self.under_window(self.animation.taps(cell)), self.outputs(here).item()
+        values = self.under_window(self.animation.taps(cell))
         if self.kernels is None:
-            return Working(values, None, values, result)
-        kernel = self.laid_kernel(self.channel)
-        has_more_terms = len(self.channels) > 1 or self.bias is not None
-        return Working(values, kernel, values * kernel, result, self.partial_sums(cell) if has_more_terms else None)
+            return Working(values, None, values, self.outputs(here).item())
+        kernel, sums = self.laid_kernel(self.channel), self.partial_sums(cell)
+        result = sums.sum().item() + (0 if self.bias is None else self.bias.item())
+        return Working(values, kernel, values * kernel, result, sums)
 
 
 def _held(track: Track, position: int) -> tuple[int | None, bool]:

@@ -57,6 +57,7 @@ def test_the_written_terms_add_up_to_what_evaluate_gives(seed):
         taps = values.animation.taps(cell)
         sums = [(values.under_window(taps, c) * values.laid_kernel(c)).sum() for c in values.channels]
         assert values.working(cell).partial_sums.tolist() == sums
+        assert values.working(cell).result == expected[cell]
         assert sum(sums) + settings.get("bias_values", [0] * 4)[filter] == expected[cell]
     if kind == "conv_transpose":
         stamps = values_of(animation_of(step, True), analysis.steps, filter)
