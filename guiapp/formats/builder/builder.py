@@ -4,7 +4,7 @@ import builtins
 import operator
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar, cast
 
@@ -290,6 +290,12 @@ class Builder:
         finally:
             self.guards[start:] = [guard._replace(quiet=True, kept=kept) for guard in self.guards[start:]]
 
+    def usually(self, left: Scalar, relation: Relation, right: Scalar) -> bool:
+        """`holds`, for an answer that nearly every input gives."""
+        start, answer = len(self.guards), self.holds(left, relation, right, True)
+        self.guards[start:] = [guard._replace(kept="usual") for guard in self.guards[start:]]
+        return answer
+
     def never_negative(self, size: Size) -> bool:
         """Whether a layer so far would have no cells at any input size that makes `size` negative."""
         found = _without_offset(self.resolve(size))
@@ -323,13 +329,15 @@ class Builder:
         if _PLAIN.issuperset(kinds := tuple(map(builtins.type, settings.values()))):
             # The types are part of it, as True equals 1.
             same: tuple[object, ...] = (type, kinds, *settings.items())
-            if twin := self._by_settings.get(same):
-                return twin.unchecked(name=self._next_name())
         else:
-            same = ()
             for key, value in settings.items():
                 if isinstance(value, _COMPOUND):
                     settings[key] = self._written(value, inputs, holds_expressions(kind.settings[key].kind))
+            same = ()
+            with suppress(ValueError):  # A number too long to print is refused below.
+                same = (type, repr(settings))
+        if twin := self._by_settings.get(same):
+            return twin.unchecked(name=self._next_name())
         settings["name"] = self._next_name()
         try:
             layer = kind.build(settings)

@@ -1,5 +1,6 @@
 """The constants that a program writes out or makes from sizes."""
 
+import operator
 from collections.abc import Sequence
 from contextlib import suppress
 from copy import copy
@@ -171,6 +172,10 @@ def copied_into(graph: Builder, target: Value, source: Value) -> Value:
     if source.rank > target.rank:
         source = shapes.squeeze(graph, source, range(source.rank - target.rank))
     is_alike = isinstance(source, Node) and source.dims == target.dims
+    if is_alike and isinstance(target, Node):
+        # No layer compares the two, and at another input they may differ.
+        for pair in zip(source.sizes, target.sizes, strict=True):
+            graph.usually(pair[0], operator.eq, pair[1])
     result = source if is_alike else arithmetic.expand(graph, source, target.sizes)
     if isinstance(result, Constant) and isinstance(source, Constant):
         result.is_dense, result.fill = source.is_dense or bool(source.scalar), source.scalar

@@ -1,6 +1,7 @@
 """Where a tensor without cells is a fault. Frameworks compute with most of them, but the core has no such shape."""
 
 from collections.abc import Collection
+from functools import partial
 
 from guiapp.formats.builder.values import Node
 
@@ -39,36 +40,36 @@ def _from_end(x: Node, axis: int) -> int:
 
 def _needed(node: Node, x: Node, later: set[int], others: list[Node]) -> set[int]:
     """The axes of `x`, from the end, that must have cells, given those of the layer's result that must."""
-    kind, settings, axes = node.type, node.layer.values, range(-x.rank, 0)
-    if "kernel" in settings or kind in _OF_MAPS:
+    kind, settings, axes = node.type, partial(getattr, node.layer), range(-x.rank, 0)
+    if "kernel" in node.layer.settings or kind in _OF_MAPS:
         return {*axes[1:]} | later
     if kind in _OF_CHANNELS:
         return {*axes[1:2]} | later
     if kind in _JOINING:
-        shapes = [settings.get("constant_shape", ()), *(each.dims for each in others)]
+        shapes = [settings("constant_shape", ()), *(each.dims for each in others)]
         if kind == "concat":
-            return (later | {*axes} if others else later) - {_from_end(x, settings["axis"])}
+            return (later | {*axes} if others else later) - {_from_end(x, settings("axis"))}
         sizes = (pair for dims in shapes for pair in enumerate(dims, -len(dims)))
         return later | {axis for axis, size in sizes if isinstance(size, int) and size > 1}
     if kind == "attach":
-        return later - {_from_end(x, settings["axis"])}
+        return later - {_from_end(x, settings("axis"))}
     if kind in _KEEPING_AXES:
         return later | {-1} if kind == "linear" else later
     if kind == "pad":
         return {axis for axis in later if node.rank == x.rank >= -axis and node.dims[axis] == x.dims[axis]}
     if kind == "permute":
-        return {_from_end(x, axis) for place, axis in enumerate(settings["order"], -node.rank) if place in later}
+        return {_from_end(x, axis) for place, axis in enumerate(settings("order"), -node.rank) if place in later}
     if kind == "unsqueeze":
-        new = {_from_end(node, axis) for axis in settings["axes"]}
+        new = {_from_end(node, axis) for axis in settings("axes")}
         return _matched(axes, [axis for axis in range(-node.rank, 0) if axis not in new], later)
-    if kind in ("squeeze", "reduce") and settings["axes"]:
-        gone = {_from_end(x, axis) for axis in settings["axes"]}
+    if kind in ("squeeze", "reduce") and settings("axes"):
+        gone = {_from_end(x, axis) for axis in settings("axes")}
         kept = [axis for axis in axes if axis not in gone or node.rank == x.rank]
         passed = _matched(kept, range(-node.rank, 0), later) - gone
-        return passed | gone if kind == "squeeze" or settings["mode"] in _PICKING else passed
+        return passed | gone if kind == "squeeze" or settings("mode") in _PICKING else passed
     if kind in ("flatten", "reshape"):
         # The cells of a sample go to some axis whose size is not written out.
-        shape = settings.get("shape") or ["batch", -1]
+        shape = settings("shape", None) or ["batch", -1]
         free = {axis for axis, size in enumerate(shape[1:], 1 - len(shape)) if type(size) is not int or size < 1}
         keeps_batch = node.dims[:1] == x.dims[:1] and shape[0] != -1
         return {*axes[1:]} if free <= later and (keeps_batch or -node.rank in later) else set()

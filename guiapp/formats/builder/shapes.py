@@ -243,8 +243,7 @@ def outside(graph: Builder, x: Value, axis: int, start: Any, stop: Any) -> list[
         if first is None or last == 0:
             is_empty = True
         else:
-            with graph.quietly("usual"):
-                is_empty = graph.holds(first, operator.ge, size) if last is None else graph.holds(last, operator.eq, 0)
+            is_empty = graph.usually(first, operator.ge, size) if last is None else graph.usually(last, operator.eq, 0)
         parts.append([] if is_empty else [cut(graph, x, axis, first, last)])
     return parts
 
@@ -278,8 +277,7 @@ def pick(graph: Builder, x: Value, axis: int, index: Size) -> Value:
     """One cell of an axis, which then goes."""
     is_last = index == -1
     if graph.authored and not isinstance(index, int) and least(index) < 0:
-        with graph.quietly("usual"):
-            is_last = graph.holds(index, operator.eq, -1)
+        is_last = graph.usually(index, operator.eq, -1)
     return squeeze(graph, cut(graph, x, axis, index, None if is_last else index + 1), [axis])
 
 
@@ -341,8 +339,7 @@ def gather(graph: Builder, x: Value, indices: Value, axis: int) -> Value:
         (step, *others) = {after - before for before, after in pairwise(chosen)} or {1}
         if not others and isinstance(step, int) and step > 0 and (len(chosen) == 1 or not below(chosen[0], 0)):
             # A slice stops at the end of its axis, where an index fails.
-            with graph.quietly("usual"):
-                is_inside = not graph.authored or graph.holds(chosen[-1], operator.lt, x.sizes[axis])
+            is_inside = not graph.authored or graph.usually(chosen[-1], operator.lt, x.sizes[axis])
             if is_inside:
                 return cut(graph, x, axis, chosen[0], None if chosen[-1] == -1 else chosen[-1] + 1, step)
     if isinstance(x, Constant):

@@ -28,6 +28,8 @@ def after(graph: Builder, node: Node, inputs: Sequence[Node]) -> Strides | None:
     layer = node.layer
     if (kind := layer.type) in _FRESH:
         return CONTIGUOUS if getattr(layer, "statistic", "") not in ("rms", "length") else None
+    if kind == "concat" and any(_has_channels_first(graph, each) for each in inputs):
+        return CONTIGUOUS
     if not inputs or (x := inputs[0]).strides is None:
         return None
     if kind in _CELLWISE:
@@ -134,6 +136,11 @@ def _order(graph: Builder, x: Node) -> list[int] | None:
     """The axes from the outermost in memory to the innermost. None if one is broadcast."""
     steps = [_step(graph, factors) for factors in _spelt_out(x)]
     return None if 0 in steps else sorted(range(x.rank), key=lambda axis: (-steps[axis], x.dims[axis] == 1))
+
+
+def _has_channels_first(graph: Builder, x: Node) -> bool:
+    """Whether PyTorch certainly does not take it for a map that has its channels last in memory."""
+    return x.rank not in (4, 5) or (bool(x.strides) and 1 not in x.dims[1:] and _order(graph, x) == [*range(x.rank)])
 
 
 def _in_order(x: Node, order: list[int]) -> Strides:

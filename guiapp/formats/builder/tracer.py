@@ -15,6 +15,7 @@ from guiapp.core.errors import ShapeError
 from guiapp.core.layer import Context, Layer
 from guiapp.core.layers.opaque import Opaque
 from guiapp.core.limits import MAX_EXPRESSION_LENGTH, MAX_SETTING
+from guiapp.core.memo import memo_for
 from guiapp.core.network import Network
 from guiapp.core.notation import parse_size
 from guiapp.core.remarks import COMPARE, ROLES, Condition, Remark
@@ -291,6 +292,8 @@ class Tracer(Builder):
     def usable(self, size: Size, inputs: Sequence[Node] = ()) -> Size:
         """Sizes from an earlier trace become numbers, as do those that one Keras model takes from another."""
         roots = self._roots_of(inputs) if self.runtime.id == "keras" else None
+        if not roots and all(atom.layer in self.nodes for atom in leaves(size)):
+            return size
 
         def fixed(atom: Atom) -> Size | None:
             if atom.layer not in self.nodes:
@@ -357,9 +360,10 @@ class Tracer(Builder):
         if layers and layers[0].is_input and (rest := self.state.rest(kept)):
             layers[0] = layers[0].changed(state=rest)
         named = tuple(self.names[name] for name in outputs)
-        return with_extras_anchored(
-            Network(tuple(layers), runtime=self.runtime.id, layout=self.layout).with_outputs(named)
-        )
+        network = Network(tuple(layers), runtime=self.runtime.id, layout=self.layout).with_outputs(named)
+        network = with_extras_anchored(network)
+        memo_for(network).alike = self.alike.copy()  # The first analysis need not apply the rules again.
+        return network
 
     def _kept(self, outputs: Sequence[str]) -> tuple[list[Node], set[str]]:
         """The layers that belong in the network, and the names that they and the guards read."""

@@ -37,15 +37,15 @@ def paths(model: Any) -> dict[Any, str]:
     return found
 
 
-def state(module: Any, prefix: str = "", outer: tuple[Any, ...] = ()) -> Iterator[tuple[str, Any]]:
+def state(module: Any, prefix: str = "", outer: tuple[int, ...] = ()) -> Iterator[tuple[str, Any]]:
     """The keys and tensors of `state_dict()`, without running its hooks. Wrappers do not show."""
     module = inner(module)
     for name, tensor in (*module._parameters.items(), *module._buffers.items()):
         if not (tensor is None or name in module._non_persistent_buffers_set or nn.parameter.is_lazy(tensor)):
             yield prefix + name, tensor
     for name, child in module._modules.items():
-        if child is not None and not any(child is each for each in outer):
-            yield from state(child, f"{prefix}{name}.", (*outer, module))
+        if child is not None and id(child) not in outer:
+            yield from state(child, f"{prefix}{name}.", (*outer, id(module)))
 
 
 @cache

@@ -12,6 +12,7 @@ from typing import Any
 
 import torch
 
+from guiapp.core.collector import collector_paused
 from guiapp.core.errors import LoadError
 from guiapp.core.network import Network
 from guiapp.core.sizes import Shape
@@ -90,7 +91,9 @@ class _Subject:
     def network(self) -> Network:
         try:
             try:
-                return self._settled(_Way())
+                # Searching all of PyTorch's objects for garbage takes longer than a recording.
+                with collector_paused():
+                    return self._settled(_Way())
             except NeedsValues:
                 return self._settled(_Way(with_values=True))
         except NeedsIntegers as need:
@@ -141,7 +144,7 @@ class _Pass:
         self._results: list[Any] = []
         with ExitStack() as stack:
             stack.callback(graph.close)
-            stack.enter_context(undisturbed(subject.device, way.with_values))
+            stack.enter_context(undisturbed(subject.device))
             stack.enter_context(_unwatched(subject) if subject.is_copy else preserved(subject.paths))
             stack.enter_context(executor)
             call = subject.call.mapped(self._input)

@@ -1,5 +1,6 @@
 """Leaving a model, and the process around it, as they were found."""
 
+import operator
 import random
 import sys
 from collections import deque
@@ -10,8 +11,6 @@ from typing import Any
 
 import numpy as np
 import torch
-
-from guiapp.core.collector import collector_paused
 
 _LEAVES = frozenset((int, float, bool, str, bytes, type(None), torch.Tensor, torch.nn.Parameter))
 # A forward pass has no business with these, and they are most of what a module holds.
@@ -31,7 +30,7 @@ def preserved(modules: Iterable[Any]) -> Iterator[None]:
             return
         inner: Iterable[Any] = ()
         if isinstance(held, dict):
-            saved[id(held)] = held, list(held.items())
+            saved[id(held)] = held, [*held, *held.values()]
             inner = held.values() if len(held) < _LONGEST else ()
         elif isinstance(held, list | set | deque | tuple):
             if not isinstance(held, tuple):
@@ -56,9 +55,11 @@ def preserved(modules: Iterable[Any]) -> Iterator[None]:
     before = [(attributes, attributes.copy()) for attributes in own.values()]
     empty = []
     for attributes in own.values():
-        for name in attributes.keys() - _IDLE:
-            if type(held := attributes[name]) in _LEAVES or (
-                type(held) is tuple and _LEAVES.issuperset(map(type, held))
+        for name, held in attributes.items():
+            if (
+                name in _IDLE
+                or (kind := type(held)) in _LEAVES
+                or (kind is tuple and _LEAVES.issuperset(map(type, held)))
             ):
                 continue
             if isinstance(held, (dict, set)) and not held:
@@ -78,26 +79,27 @@ def preserved(modules: Iterable[Any]) -> Iterator[None]:
             _refill(held, contents)
 
 
+def _differ(now: Any, then: list[Any]) -> bool:
+    return len(now) != len(then) or any(map(operator.is_not, now, then))
+
+
 def _refill(held: Any, contents: Any) -> None:
     if isinstance(held, torch.Generator):
         held.set_state(contents)
     elif isinstance(held, dict):
-        if len(held) != len(contents) or any(held.get(key, held) is not value for key, value in contents):
+        if _differ([*held, *held.values()], contents):
             held.clear()
-            for key, value in contents:
+            for key, value in zip(contents, contents[len(contents) // 2 :], strict=False):
                 held[key] = value
-    elif len(held) != len(contents) or any(now is not then for now, then in zip(held, contents, strict=True)):
+    elif _differ(held, contents):
         held.clear()
         (held.update if isinstance(held, set) else held.extend)(contents)
 
 
 @contextmanager
-def undisturbed(device: Any, with_values: bool) -> Iterator[None]:
+def undisturbed(device: Any) -> Iterator[None]:
     """Plain, repeatable execution without gradients. The random generators are put back afterwards."""
     with ExitStack() as stack:
-        if not with_values:
-            # Searching all of PyTorch's objects for garbage takes longer than a recording.
-            stack.enter_context(collector_paused())
         stack.callback(random.setstate, random.getstate())
         stack.callback(np.random.set_state, np.random.get_state())
         stack.callback(torch.set_rng_state, torch.get_rng_state())

@@ -59,10 +59,9 @@ def matching(graph: Tracer, x: Value, other: Any, sizes: Sequence[Size], role: s
     """`x`, behind PyTorch's error unless the `other` argument of its call, if there is one, has these sizes."""
     if not isinstance(other, Value) or not graph.reliable:
         return x
-    with graph.quietly("usual"):
-        pairs = zip(other.sizes, sizes, strict=False)
-        if other.rank == len(sizes) and all(graph.holds(have, operator.eq, wanted) for have, wanted in pairs):
-            return x
+    pairs = zip(other.sizes, sizes, strict=False)
+    if other.rank == len(sizes) and all(graph.usually(have, operator.eq, wanted) for have, wanted in pairs):
+        return x
     have, wanted = (show_shape([*map(graph.resolve, each)]) for each in (other.sizes, sizes))
     return graph.refuse(x, f"RuntimeError: the {role} is {have}, where {wanted} is needed")
 
@@ -70,9 +69,7 @@ def matching(graph: Tracer, x: Value, other: Any, sizes: Sequence[Size], role: s
 def some_cells(graph: Tracer, *sizes: Any, relation: Relation = operator.eq) -> None:
     """PyTorch lets these sizes of a result be 0, but no layer has such a shape."""
     doubtful = [size for size in sizes if isinstance(size, int | Expr) and least(size) < 1]
-    with graph.quietly("usual"):
-        is_empty = any(graph.holds(size, relation, 0) for size in doubtful)
-    if is_empty:
+    if any(graph.usually(size, relation, 0) for size in doubtful):
         raise Unsupported("it gives no cells")
 
 

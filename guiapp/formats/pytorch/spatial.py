@@ -8,7 +8,6 @@ from typing import Any
 from guiapp.core.sizes import Dims, Expr, below, larger, product, smaller
 from guiapp.formats.builder import layers, patches, scalars, shapes
 from guiapp.formats.builder.arithmetic import whole_number
-from guiapp.formats.builder.builder import Relation
 from guiapp.formats.builder.constants import listed
 from guiapp.formats.builder.symbolic import SymInt, formula_of, symbolic
 from guiapp.formats.builder.tracer import Tracer
@@ -24,11 +23,6 @@ def batched(graph: Tracer, rank: int, x: Value, apply: Callable[[Value], Value])
         return apply(x)
     graph.odd = True
     return shapes.implicit(shapes.squeeze(graph, apply(shapes.implicit(shapes.unsqueeze(graph, x, [0]))), [0]))
-
-
-def _usually(graph: Tracer, left: Any, relation: Relation, right: Any) -> bool:
-    with graph.quietly("usual"):
-        return graph.holds(left, relation, right)
 
 
 def _window(rank: int, settings: dict[str, Any]) -> dict[str, Any]:
@@ -82,7 +76,7 @@ def _pool(graph: Tracer, rank: int, x: Value, kind: str, kernel: Any, **settings
         is_plain
         and x.rank == rank + 2 == len(sizes) + 2
         and all(isinstance(size, Expr) for size in sizes)
-        and all(_usually(graph, a, operator.eq, b) for a, b in zip(sizes, x.sizes[2:], strict=True))
+        and all(graph.usually(a, operator.eq, b) for a, b in zip(sizes, x.sizes[2:], strict=True))
     ):
         return labelled(graph.add("global_pool", x, mode=kind[:3]), kind)
     return batched(graph, rank, x, lambda x: layers.pool(graph, kind, x, sizes, **window))
@@ -142,7 +136,7 @@ def max_unpool(
     patch = _patch(graph, rank, kernel_size, stride or kernel_size, 1, padding)
     wanted = None if output_size is None else listed([output_size])[-rank:]
     for size, usual, step in zip(wanted or (), patch.covered(input.sizes), patch.stride, strict=False):
-        if _usually(graph, size, operator.le, usual - step) or _usually(graph, size, operator.ge, usual + step):
+        if graph.usually(size, operator.le, usual - step) or graph.usually(size, operator.ge, usual + step):
             input = graph.refuse(input, "ValueError: output_size is a whole stride or more from what the windows cover")
     return patches.unpool(graph, input, indices, patch, wanted)
 
@@ -151,7 +145,7 @@ def unfold(
     graph: Tracer, input: Value, kernel_size: Any, dilation: Any = 1, padding: Any = 0, stride: Any = 1
 ) -> Value:
     patch = _patch(graph, 2, kernel_size, stride, dilation, padding)
-    if input.rank > 2 and any(_usually(graph, count, operator.lt, 1) for count in patch.places(input.sizes)):
+    if input.rank > 2 and any(graph.usually(count, operator.lt, 1) for count in patch.places(input.sizes)):
         input = graph.refuse(input, "RuntimeError: the kernel of unfold is larger than its padded input")
     return batched(graph, 2, input, lambda x: patches.unfold(graph, x, patch))
 
@@ -161,7 +155,7 @@ def fold(
     stride: Any = 1,
 ) -> Value:  # fmt: skip
     patch = _patch(graph, 2, kernel_size, stride, dilation, padding)
-    if input.rank != 3 or _usually(graph, input.sizes[1] % product(patch.kernel), operator.eq, 0):
+    if input.rank != 3 or graph.usually(input.sizes[1] % product(patch.kernel), operator.eq, 0):
         return batched(graph, 1, input, lambda x: patches.fold(graph, x, per_axis(output_size, 2), patch))
     return graph.refuse(input, "RuntimeError: the columns of fold are no multiple of the kernel's cells")
 
@@ -200,7 +194,7 @@ def _scaled(graph: Tracer, x: Value, scale: Any, by_size: bool) -> tuple[Any, An
         return None, scale
     wanted = [scalars.in_floats("mul", *pair, "float64") for pair in zip(x.sizes[2:], scales, strict=True)]
     sizes = [whole_number(graph, scalars.floor, each) for each in wanted]
-    if by_size or all(_usually(graph, a, operator.eq, b) for a, b in zip(wanted, sizes, strict=True)):
+    if by_size or all(graph.usually(a, operator.eq, b) for a, b in zip(wanted, sizes, strict=True)):
         return sizes, None
     numbers = [symbolic(graph, each) for each in scales]
     return None, [each.fixed() if isinstance(each, SymInt) else each for each in numbers]
@@ -240,7 +234,7 @@ def center_crop(graph: Tracer, img: Value, output_size: Any) -> Value:
     for old, new in zip(img.sizes[:-3:-1], per_axis(output_size, 2)[::-1], strict=True):
         half = symbolic(graph, scalars.binary("div", old - new, 2))
         before = formula_of(half.rounded("round") if isinstance(half, SymInt) else round(half))
-        if _usually(graph, old, operator.lt, new):
+        if graph.usually(old, operator.lt, new):
             before = -((new - old) // 2)
         pads += [-before, new + before - old]
     return pad(graph, img, pads)
@@ -268,7 +262,7 @@ def grid_sample(
     graph: Tracer, input: Value, grid: Value, mode: Any = "bilinear", padding_mode: Any = "zeros",
     align_corners: Any = None,
 ) -> Value:  # fmt: skip
-    if grid.rank != input.rank or _usually(graph, grid.sizes[-1], operator.ne, input.rank - 2):
+    if grid.rank != input.rank or graph.usually(grid.sizes[-1], operator.ne, input.rank - 2):
         input = graph.refuse(input, "RuntimeError: the grid needs a coordinate for each spatial axis on its last axis")
     x = graph.require(input, sizes={0: grid.sizes[0]})
     return shapes.shaped(graph, [*x.sizes[:2], *grid.sizes[1:-1]], x, grid)

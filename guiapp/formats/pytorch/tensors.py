@@ -102,7 +102,7 @@ def _to(graph: Tracer, input: Value, *targets: Any, other: Any = None, copy: Any
 
 def _reduce(mode: str, graph: Tracer, input: Value, dim: Any = None, keepdim: Any = False) -> Value:
     axes = None if dim is None or not input.rank else listed([dim]) or ([] if mode in ("any", "all") else None)
-    if mode == "mean" and "float" not in input.dtype and graph.reliable:
+    if mode == "mean" and isinstance(input, Node) and "float" not in input.dtype and graph.reliable:
         raise Unsupported("PyTorch takes no mean of whole numbers or truth values")
     if mode in ("sum", "prod") and "float" not in input.dtype:
         input = arithmetic.cast(graph, input, "int64")
@@ -168,9 +168,7 @@ def _median(graph: Tracer, input: Value, dim: Any = None, keepdim: Any = False) 
 
 def _check_cells(graph: Tracer, wanted: Any, there: Any) -> None:
     """A slice stops at the end of its axis, but these functions fail there."""
-    with graph.quietly("usual"):
-        is_short = graph.holds(wanted, operator.gt, there)
-    if is_short:
+    if graph.usually(wanted, operator.gt, there):
         raise Unsupported("it asks for more cells than the axis has, which PyTorch refuses")
 
 

@@ -39,6 +39,7 @@ def analysed(case, reader):
         (f"{CONV}self.c(x.permute(0, 2, 3, 1).contiguous().permute(0, 3, 1, 2)).view(x.size(0), -1)", True),
         (f"{CONV}self.c(x.to(memory_format=torch.channels_last)).permute(0, 2, 3, 1).view(-1, 4)", False),
         ("self.r = nn.LSTM(4, 3, batch_first=True) -- self.r(x.flatten(2).mT)[0].view(-1, 3)", True),
+        ("torch.cat(x.chunk(2, 1)[::-1], 1).mT.view(-1, 5)", True),
         ("x.diagonal(0, -1, -2).view(-1)", True),
         ("x.diagonal(0, -1, -2).view(-1, 5)", False),
         ("x.unfold(-2, 2, 3).view(x.size(0), 4, -1)", True),
@@ -58,6 +59,13 @@ def test_a_view_fails_where_pytorch_refuses_it(line, fails, reader):
 @readers
 def test_a_write_over_the_only_sample_is_not_taken_for_one_over_all(reader):
     assert Case("y = x.mean(2); y[-1:] = y.sum(0, True); y", SHAPES[::-1]).worst(reader)[0] == "right"
+
+
+@readers
+def test_an_assignment_that_fits_only_a_square_is_not_shown_for_other_sizes(reader):
+    case = Case("y = x + 1; y[:] = x.mT; y", [(1, 4, 5, 5), (1, 4, 5, 6)])
+    assert [bool(truth.error) for truth in case.truths] == [False, True]
+    assert case.worst(reader)[0] == "right"
 
 
 @pytest.mark.parametrize("line", ["x[:, :2].view(-1)", "x[:, None, 1].view(-1, 6)"])
