@@ -103,6 +103,7 @@ class Aliases:
     def resize(self, tensor: Value, new: Value) -> None:
         """A write that gives the tensor another shape. The other views of its memory keep theirs."""
         view = self._view(tensor)
+        _lose_twins(view)
         whole = view.memory.value
         # Memory without cells has nothing for other views to keep.
         view.steps = () if isinstance(whole, Constant) and 0 in (whole.known_dims or ()) else None
@@ -123,9 +124,7 @@ class Aliases:
     def reshape(self, tensor: Value, result: Value) -> None:
         """The tensor itself becomes another view of its memory, as after `squeeze_`."""
         view = self._view(tensor)
-        for twin in view.twins:
-            if twin is not view:
-                twin.version, twin.is_lost = -1, True
+        _lose_twins(view)
         view.steps = self._steps(view, result, False)
         view.value = result
         self._hold(view, result)
@@ -193,6 +192,12 @@ class Aliases:
         if isinstance(old, Constant) and isinstance(new, Constant):
             return _forgotten(old, new)
         return shapes.shaped(self._graph, old.sizes, old, new, reason=_REASON)
+
+
+def _lose_twins(view: _View) -> None:
+    for twin in view.twins:
+        if twin is not view:
+            twin.version, twin.is_lost = -1, True
 
 
 def _can_be_undone(step: Node) -> bool:

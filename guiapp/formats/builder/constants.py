@@ -13,7 +13,7 @@ from guiapp.formats.builder import arithmetic, scalars, shapes
 from guiapp.formats.builder.aliases import fitted
 from guiapp.formats.builder.builder import Builder
 from guiapp.formats.builder.tracer import Tracer
-from guiapp.formats.builder.values import BadSetting, Constant, Node, Unsupported, Value, as_value, sizes
+from guiapp.formats.builder.values import BadSetting, Constant, Node, Rejected, Unsupported, Value, as_value, sizes
 
 _MOST_NUMBERS = 10_000
 
@@ -167,15 +167,18 @@ def assigned(graph: Tracer, x: Value, key: Any, value: Any) -> None:
     graph.overwrite(x, shapes.shaped(graph, x.sizes, x, *sources))
 
 
-def copied_into(graph: Builder, target: Value, source: Value) -> Value:
+def copied_into(graph: Tracer, target: Value, source: Value) -> Value:
     """`source`, broadcast to the shape of `target`."""
     if source.rank > target.rank:
         source = shapes.squeeze(graph, source, range(source.rank - target.rank))
     is_alike = isinstance(source, Node) and source.dims == target.dims
-    if is_alike and isinstance(target, Node):
+    if isinstance(target, Node) and graph.reliable and (is_alike or isinstance(source, Constant)):
         # No layer compares the two, and at another input they may differ.
-        for pair in zip(source.sizes, target.sizes, strict=True):
-            graph.usually(pair[0], operator.eq, pair[1])
+        start = len(graph.guards)
+        for have, wanted in zip(source.sizes[::-1], target.sizes[::-1], strict=False):
+            if have != 1 and not graph.usually(have, operator.eq, wanted) and graph.usually(have, operator.ne, 1):
+                raise Rejected("RuntimeError", "the value does not have the shape of the cells that it is written to")
+        graph.rely_on_guards(start)
     result = source if is_alike else arithmetic.expand(graph, source, target.sizes)
     if isinstance(result, Constant) and isinstance(source, Constant):
         result.is_dense, result.fill = source.is_dense or bool(source.scalar), source.scalar

@@ -20,12 +20,13 @@ from guiapp.core.network import Network
 from guiapp.core.notation import parse_size
 from guiapp.core.remarks import COMPARE, ROLES, Condition, Remark
 from guiapp.core.running import with_extras_anchored
-from guiapp.core.sizes import UNKNOWN, Atom, Dims, PlainSize, Size, leaves, size_of, substitute
+from guiapp.core.sizes import UNKNOWN, Atom, Dims, PlainSize, Size, below, leaves, size_of, substitute
 from guiapp.core.step import Step
 from guiapp.core.tensor import Tensor, spatial_axes
 from guiapp.formats.builder import empties, strides
 from guiapp.formats.builder.aliases import Aliases, fitted
 from guiapp.formats.builder.builder import Builder, Guard
+from guiapp.formats.builder.scalars import least
 from guiapp.formats.builder.state import State
 from guiapp.formats.builder.symbolic import AS_FLOAT
 from guiapp.formats.builder.values import Constant, Node, Rejected, Unsupported, Value, weights_in
@@ -394,11 +395,13 @@ class Tracer(Builder):
         if not -node.source.rank <= axis < node.source.rank:
             return []
         size, line = node.source.sizes[axis], self._lines[node]
+        ends = [parse_size(end) if isinstance(end, str) else end for end in (start, size if stop is None else stop)]
         if node.fits:
-            cut = 0 if str in map(type, (start, stop)) else max(start, 0) + max(-(stop or 0), 0)
-            return [Guard(size - cut, operator.gt, line, True, "usual")] if cut else []
+            first, last = (size + end if below(self.resolve(end), 0) else end for end in ends)
+            lengths = dict.fromkeys((size - first, last - first, last))
+            return [Guard(each, operator.gt, line, True, "usual") for each in lengths if least(each) < 1]
         node.layer = Opaque(name=node.name, operator="slice", reason="it keeps no cells", params=0, multiplies="no")
-        node.fits, sizes = True, [size, *(parse_size(end) for end in (start, stop) if isinstance(end, str))]
+        node.fits, sizes = True, dict.fromkeys([size, *(end for end in ends if not isinstance(end, int))])
         return [Guard(each - self.resolve(each), operator.eq, line, True, "usual") for each in sizes]
 
     def _after_guards(self, output: Node) -> Node:

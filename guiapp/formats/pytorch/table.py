@@ -176,7 +176,7 @@ class Operation:
         result = result if is_new and not isinstance(x, list | tuple) else copy(result)
         if isinstance(result, Node):
             if not made:
-                result.strides = strides.packed(graph, result, result) if self.name == "clone" else None
+                result.strides = strides.packed(graph, result, result) if self.name == "clone" or copies else None
             elif made > 1 or result.type in strides.VIEWING or self.name in ("where", "masked_fill", "rsub"):
                 result.strides = None  # PyTorch does not go by way of our layers.
         return result

@@ -111,6 +111,7 @@ def test_a_field_through_a_constant_with_zeros_is_a_bound(line, exact, reader):
         "y = x.tensor_split(2, 2)[1]; y += x.mean(); x",
         "y = F.dropout(x, 0.5, False); y.unsqueeze_(1); y, x",
         "y = x.unsqueeze(-1); torch.cumsum(y, 2, out=x); y, x",
+        "y = F.dropout(x, 0.5, False); torch.add(x.unfold(3, 2, 1), 1, out=y); x",
         "x[1:].fill_(1); x",
         "y = x[:]; x.unsqueeze_(0); y",
         "y = x.data; y.transpose_(1, 2); x",
@@ -136,6 +137,7 @@ def test_an_empty_result_is_no_error(line, reader):
 @pytest.mark.parametrize(
     "line",
     [
+        "F.normalize(x.tensor_split(2, 0)[1], dim=-1)",
         "x.diff(dim=0)", "F.interpolate(x.diff(dim=0), scale_factor=2)", "x.diagonal(-1)", "x.diagonal(-2)",
         "x[:, :, 5:] @ x.mT", "x[..., 6:].sum(-1)", "x[..., 6:] + x[..., :1]", "x[..., 6:].flatten(1)",
         f"{CONV}self.c(x[2:])", "F.pad(x, (-3, -3))", "x.topk(0)[0]", "x.repeat(1, 1, x.size(0) - 1, 1)", "x.tile(0)",
@@ -154,7 +156,7 @@ def test_what_pytorch_computes_without_cells_is_no_error(line, reader):
     [
         "x[..., 6:] + x", "x[..., 6:].amax(-1)", "torch.cat([x[..., 6:], x], 1)", "y = x[5]; x + 1",
         "self.c = nn.Linear(120, 4) -- self.c(x[:, 4:].flatten(1))", f"{CONV}self.c(x.mT[:, :, 6:].mT)",
-        "x[..., [0, 9]] = 0; x", "x[0, ..., [0, 2]] = x[..., :2].clone(); x",
+        "x[..., [0, 9]] = 0; x", "x[..., 4:] = torch.ones(3); x", "x[0, ..., [0, 2]] = x[..., :2].clone(); x",
     ],
 )  # fmt: skip
 @readers
