@@ -139,7 +139,7 @@ class FileCommands(QObject):
         work: Callable[[Progress], T],
         done: Callable[[T], None],
         failed: Callable[[LoadError], None],
-    ) -> None:
+    ) -> BackgroundTask:
         """Read a network in the background, in place of any that is still being read."""
         if self.task:
             self.task.cancel()
@@ -154,6 +154,7 @@ class FileCommands(QObject):
         self.task.done.connect(done)
         self.task.failed.connect(failed)
         self.task.start()
+        return self.task
 
     def _ended(self) -> None:
         if self.sender() is self.task:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from zlib import crc32
 
-from PySide6.QtCore import QFileSystemWatcher, QObject, QTimer, Signal
+from PySide6.QtCore import QFileSystemWatcher, QObject, Qt, QTimer, Signal
 
 from guiapp.core.errors import LoadError
 from guiapp.core.network import Network
@@ -24,7 +24,7 @@ from guiapp.formats.loading import CODE_SUFFIXES, load
 from guiapp.ui.code.reading import CodeReader
 from guiapp.ui.widgets.controls import button, card, label, row, show_text
 from guiapp.ui.widgets.long_commands import MOST_LAYERS_AT_ONCE
-from guiapp.ui.widgets.task import Progress
+from guiapp.ui.widgets.task import BackgroundTask, Progress
 
 if TYPE_CHECKING:
     from guiapp.ui.app.main_window import MainWindow
@@ -58,6 +58,7 @@ class Follower(QObject):
         self._settle.timeout.connect(self.check)
         self._ahead: tuple[dict[Path, bytes | None], Network] | None = None
         """What the files held and gave while the editor was still given time to finish."""
+        self._task: BackgroundTask | None = None
         self.document.replaced.connect(self._start)
         self.document.changed.connect(self._notice_saving)
 
@@ -66,7 +67,7 @@ class Follower(QObject):
             self._start()
 
     def _start(self) -> None:
-        self._origin, self._seen, self._ahead = self.document.origin, {}, None
+        self._origin, self._seen, self._ahead, self._task = self.document.origin, {}, None, None
         self._watch(self._files())
         self._shown = dict(self._seen)
         if self.banner:
@@ -128,6 +129,10 @@ class Follower(QObject):
 
     def check(self) -> None:
         """Read the files again if one has changed."""
+        if (task := self.window.files.task) and task is not self._task:
+            # Reading now would cancel what the person asked for.
+            task.ended.connect(self._touched, Qt.ConnectionType.UniqueConnection)
+            return
         now, ahead, self._ahead = {path: _content(path) for path in self._seen}, self._ahead, None
         changed = [path for path in now if now[path] != self._seen[path]]
         self._seen = now
@@ -172,7 +177,8 @@ class Follower(QObject):
             work = self._loader(shapes)
         done = partial(self._read, cause, drops_edits, origin, dict(self._seen))
         if self._reads_in_background:
-            self.window.files.read(origin.name, work, done, self._unreadable)
+            self._task = self.window.files.read(origin.name, work, done, self._unreadable)
+            self._task.ended.connect(self._notice_cancelling)
             return
         try:
             network = ahead[1] if ahead and ahead[0] == self._seen else work(None)
@@ -180,6 +186,10 @@ class Follower(QObject):
             self._unreadable(error)
         else:
             done(network)
+
+    def _notice_cancelling(self) -> None:
+        if self._origin and self._task and self._task is self.sender() and self._task.is_cancelled:
+            self._tell(f"Reading {self._origin.name} was cancelled. This is an earlier version.")
 
     def _fault(self) -> str:
         """The reader mends pasted text by leaving lines out, which would show half of a file that is being typed."""

@@ -1,5 +1,7 @@
 """The window with a source file: following it as it is saved, and patching it."""
 
+import threading
+
 import pytest
 from PySide6.QtWidgets import QApplication
 
@@ -127,6 +129,29 @@ def test_a_file_that_was_run_is_run_again(open_window, path, qtbot):
     save(path, NET.replace("stride=2", "stride=1"))
     qtbot.waitUntil(lambda: window.document.analysis["stem"].shape == (1, 8, 30, 30), timeout=120_000)
     assert hasattr(window.document.network, "request")
+
+
+def test_a_cancelled_reading_says_that_the_file_is_newer(window, path, qtbot, monkeypatch):
+    go_on, load = threading.Event(), following.load
+    monkeypatch.setattr(following, "MOST_LAYERS_AT_ONCE", 0)
+    monkeypatch.setattr(following, "load", lambda *given, **named: go_on.wait(60) and load(*given, **named))
+    save(path, NET.replace("stride=2", "stride=1"))
+    qtbot.waitUntil(lambda: window.files.task is not None)
+    window.files.task.cancel()
+    go_on.set()
+    assert "This is an earlier version" in banner_of(window, qtbot).text.text()
+    assert window.document.network["stem"].stride == 2
+
+
+def test_a_save_waits_for_the_reading_of_another_file(window, path, qtbot, monkeypatch):
+    go_on, read = threading.Event(), []
+    monkeypatch.setattr(following, "MOST_LAYERS_AT_ONCE", 0)
+    window.files.read("other", lambda progress: go_on.wait(60), read.append, pytest.fail)
+    save(path, NET.replace("stride=2", "stride=1"))
+    window.findChild(Follower).check()
+    go_on.set()
+    qtbot.waitUntil(lambda: window.document.network["stem"].stride == 1)
+    assert read == [True]
 
 
 def test_an_edit_is_copied_applied_and_taken_back(window, path, qtbot):
