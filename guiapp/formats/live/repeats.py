@@ -13,10 +13,8 @@ from guiapp.formats.live.rules import words
 from guiapp.formats.live.tensors import Tensors
 
 # What these give depends on no value of a constant, and is either new or written over their input.
-_COMMON = words(
-    "conv1d conv2d conv3d linear batch_norm layer_norm group_norm relu relu_ hardtanh leaky_relu gelu silu hardswish "
-    "sigmoid add add_ mul"
-)
+_CELLWISE = words("batch_norm relu relu_ hardtanh leaky_relu gelu silu hardswish sigmoid")
+_COMMON = _CELLWISE | words("conv1d conv2d conv3d linear layer_norm group_norm add add_ mul")
 
 
 class Likeness(NamedTuple):
@@ -50,7 +48,11 @@ class Repeats:
             elif not isinstance(item, torch.Tensor):
                 return None
             elif type(value := graph.current(tensors.value(item))) is Node:
-                key.append((value.tensor, item.stride()))
+                if name in _CELLWISE and not nodes and item.is_contiguous():
+                    # No size matters to these, except the channels to a norm.
+                    key.append((value.dtype, item.dtype, value.rank, name == "batch_norm" and value.dims[1:2]))
+                else:
+                    key.append((value.tensor, item.stride()))
                 nodes.append(value)
             elif type(value) is not Constant or not nodes or value.holder in graph.counted or value.holder in holders:
                 return None
@@ -76,7 +78,11 @@ class Repeats:
         if result is None:
             graph.overwrite(self._tensors.value(x), copy, call.nodes[1:])
             return x
-        result = torch.empty_strided(result[0], result[1], dtype=result[2], device=META)
+        shape, strides, dtype = result
+        if shape == copy.dims:
+            result = torch.empty_strided(shape, strides, dtype=dtype, device=META)
+        else:
+            result = torch.empty(x.shape, dtype=dtype, device=META)
         self._tensors.bind(result, copy)
         return result
 

@@ -207,6 +207,12 @@ def test_a_recording_undoes_a_new_shape_of_a_buffer(write):
     assert case.model.b.tolist() == [[0, 1, 2], [3, 4, 5]]
 
 
+def test_a_call_that_recurs_at_another_size_is_recorded_with_that_size():
+    twice = "y = F.hardtanh(self.a(x), -9, 9); z = F.hardtanh(self.b(F.avg_pool2d(y, 2)), -9, 9); z.view(z.size(0), -1)"
+    case = Case(f"self.a, self.b = nn.BatchNorm2d(4), nn.BatchNorm2d(4) -- {twice}")
+    assert case.worst("live")[0] == "right"
+
+
 def test_a_function_that_resizes_its_own_tensors_is_recorded():
     assert Case("self.n = nn.CrossMapLRN2d(3) -- self.n(x)").worst("live")[0] == "right"
 

@@ -92,6 +92,9 @@ class TorchStandIn(Framework):
             return self._known[name]
         if path == f"torch.{name}" and name in DTYPES:
             return DTYPES[name]
+        if path in ("torch.nn.functional.softmax", "torch.nn.functional.log_softmax", "torch.nn.functional.softmin"):
+            # Their third argument only places a warning. That of `torch.softmax` is the type.
+            return lambda *args, **kwargs: self.function(name, name)(*args[:2], *args[3:], **kwargs)
         return MISSING if path in _NOT_AS_IN_FUNCTIONAL else self.function(name, name)
 
     def function(self, entry: str, name: str) -> Any:
