@@ -8,6 +8,7 @@ import operator
 import re
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
@@ -126,6 +127,8 @@ class Array(Proxy):
     def numbers(self) -> NDArray[Any] | None:
         if any(tensor.value is not first for tensor, first in self._tensors()):
             raise CannotFollow("a write into memory that an array shares with a tensor is not followed.")
+        if self._numbers is not None and any(np.may_share_memory(n, self._numbers) for n in self.boundary.overwritten):
+            raise CannotFollow("values that are not known are written into an array with a view.")
         return self._numbers
 
     def _tensors(self) -> list[tuple[Proxy, Value]]:
@@ -161,7 +164,7 @@ class Array(Proxy):
                 return lambda: self.__setitem__(..., call("sort", self))
         if name in _METHODS.split():
             return partial(call, name, self)
-        if name in ("fill", "resize", "put", "partition", "flat"):
+        if name in ("fill", "resize", "put", "partition", "flat", "view"):
             raise CannotFollow(f"the {name} of a NumPy array is not followed.")
         return lambda *args, **kwargs: Unknown(self.boundary.machine, f"numpy.ndarray.{name}")(self, *args, **kwargs)
 
@@ -196,6 +199,13 @@ class Array(Proxy):
     def updated(self, result: Any) -> Any:
         self[...] = result
         return self
+
+    def overwritten(self) -> None:
+        """By numbers that are not known."""
+        if self._numbers is not None and self.shares_memory:
+            self.boundary.overwritten.append(self._numbers)
+        with suppress(CannotFollow):  # Whatever reads it then is refused.
+            self[...] = self.boundary.constant(self.shape)
 
     def __getitem__(self, key: Any) -> Any:
         if self.numbers is not None:
@@ -288,7 +298,7 @@ def _computed(boundary: Boundary, function: Callable[..., Any], args: Any, kwarg
     most = math.prod(max(_cells(part), 1) for part in parts)
     if name in ("repeat", "tile"):
         most *= math.prod(int(np.max(each, initial=1)) for each in _leaves(given[1:]) if each is not None)
-    if most > _MOST_NUMBERS**2 or "out" in kwargs:
+    if most > _MOST_NUMBERS**2:
         raise _NoNumbers
     with warnings.catch_warnings(action="ignore"):
         result = _wrapped(boundary, function(*args, **kwargs))
@@ -332,6 +342,14 @@ def _with_formulas(boundary: Boundary, name: str, args: tuple[Any, ...]) -> Any:
 
 
 def _call(boundary: Boundary, name: str, /, *args: Any, **kwargs: Any) -> Any:
+    if isinstance(out := kwargs.pop("out", None), Array):
+        result = _call(boundary, name, *args, **kwargs)
+        if isinstance(result, Unknown) or "where" in kwargs:
+            out.overwritten()
+            return out
+        return out.updated(result)
+    if out is not None:
+        raise CannotFollow(f"this out of numpy.{name} is not followed.")
     boundary.machine.budget.weigh(given := (*args, *kwargs.values()))
     has_formulas = _has_formulas(given)
     if has_formulas and not kwargs and (result := _with_formulas(boundary, name, args)) is not MISSING:

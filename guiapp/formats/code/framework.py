@@ -13,17 +13,12 @@ from guiapp.formats.code.arrays import Array
 from guiapp.formats.code.python.machine import Machine
 from guiapp.formats.code.python.scopes import Function
 from guiapp.formats.code.python.values import Class, Instance, Unknown
+from guiapp.formats.code.python.verbs import changes_layers, only_looks
 from guiapp.formats.code.tensor import Boundary, Proxy, mapped, tensors_in
 
 _HOLDING = (list, tuple, dict)
 _HOLDING_NONE = frozenset((int, float, bool, str, type(None), Proxy))
 _FLAG = re.compile(r"inference|train(ing)?|(is|use|return|with)_\w+")
-# The words in the names of functions that train, measure or show a model.
-_ONLY_USING = re.compile(
-    r"(\b|_)(train\w*|test|eval\w*|valid\w*|fit|predict|summary|plot|show|save|print|log\w*|count|flops|profile"
-    r"|complexity|optim\w*|watch|graph|dump|Learner|accuracy|callbacks)(\b|_)",
-    re.IGNORECASE,
-)
 
 
 class ExampleCall(NamedTuple):
@@ -94,7 +89,9 @@ class Framework:
 
     def handed_over(self, callee: Unknown, layer: Instance) -> None:
         """Told of a layer that is given to a function which is not in the text."""
-        if not _ONLY_USING.search(callee.path):
+        if changes_layers(callee.path) and not self.builds_at_top:
+            self.alter(layer, f"it is given to {callee}")
+        elif not only_looks(callee.path):
             self.warn(f"{callee} is not in the text, and is taken to leave the layers of {layer} as they are.")
 
     def alter(self, layer: Instance, reason: str) -> None:

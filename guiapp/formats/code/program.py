@@ -46,7 +46,7 @@ from guiapp.formats.code.python.values import (
     host_class,
     record,
 )
-from guiapp.formats.code.tensor import live_tensors, tensors_in
+from guiapp.formats.code.tensor import held_by, live_tensors, tensors_in
 from guiapp.formats.code.usual import is_settings, usual_value
 
 _OUTSIDE = re.compile(
@@ -209,7 +209,7 @@ class Program:
                 return self.resolve(own)(args[0])
             self.framework.warn(f"{callee} is not in the text, and is taken to leave its layer as it is.")
             return args[0]
-        for layer in filter(self.framework.is_layer, (*args, *kwargs.values())):
+        for layer in filter(self.framework.is_layer, held_by((args, kwargs))):
             self.framework.handed_over(callee, layer)
         name, inputs = callee.path.removesuffix("()"), live_tensors((args, kwargs))
         if (

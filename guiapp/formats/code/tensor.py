@@ -47,6 +47,8 @@ class Boundary:
         """The class of NumPy's arrays."""
         self.shared: list[tuple[Any, Proxy, Value]] = []
         """The numbers of each array that a tensor shares its memory with, that tensor, and what it held at first."""
+        self.overwritten: list[Any] = []
+        """The numbers of each array with views that code outside the text has written into."""
 
     def unwrap(self, value: Any, unknowns: list[Unknown] | None = None) -> Any:
         """For a table. What the text does not give is guessed, or else left as it is and added to `unknowns`."""
@@ -348,13 +350,18 @@ def in_floats(graph: Tracer, function: str, result: Constant, operands: Sequence
         return replace(result, data=None)
 
 
-def tensors_in(value: Any, depth: int = 4) -> list[Proxy]:
-    if isinstance(value, Instance) and value.cls.fields:
-        value = value.attributes  # A dataclass.
+def held_by(value: Any, depth: int = 4) -> list[Any]:
+    """What nested containers hold."""
+    if isinstance(value, Instance) and value.cls.fields and "statement" not in value.state:
+        value = value.attributes  # A dataclass that is no layer.
     if isinstance(value, list | tuple | dict) and depth:
         items = [*(value.values() if isinstance(value, dict) else value)][: 8**depth]
-        return [found for item in items for found in tensors_in(item, depth - 1)]
-    return [value] if isinstance(value, Proxy) else []
+        return [found for item in items for found in held_by(item, depth - 1)]
+    return [value]
+
+
+def tensors_in(value: Any) -> list[Proxy]:
+    return [part for part in held_by(value) if isinstance(part, Proxy)]
 
 
 def live_tensors(value: Any) -> list[Proxy]:

@@ -198,3 +198,72 @@ class Net(nn.Module):
 """
     analysis = guiapp.analyse(read_source(text, input_shape=(1, 3, 4, 5)), input_shape=(2, 3, 5, 5))
     assert analysis[analysis.outputs[0]].shape == shape
+
+
+@pytest.mark.parametrize("call", ["np.add(k, 2, out=k)", "k.clip(3, 5, out=k)", "np.cumsum([2, 2], out=k[::-1])"])
+def test_numpy_writes_into_out(call):
+    assert_as_python(f"{NUMPY}k = np.array([1, 3])\nresult = {call}\nn = int(k[0])")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "k = [1, 3]\nnp.random.default_rng(0).shuffle(k)",
+        "k = [1, 3]\nrng = random.Random(1)\nrng.shuffle(k)",
+        "rows = [[1, 3]]\nfor i in range(1): random.shuffle(rows[i])\nk = rows[0]",
+        "k = np.array([1, 3])\nresult = np.negative(k, out=k)",
+        "a = np.array([[1, 3], [3, 1]])\nk = a[0]\nnp.fill_diagonal(np.fliplr(a), 5)",
+        "k = np.array([1, 3])\nother = k.view()\nother += 1",
+        "it = iter([1, 3])\nfirst = np.fromiter(it, int, 1)\nk = list(it)",
+        "k = {0: 1}\nboth = collections.ChainMap(k)\nboth[0] = 2",
+        "k = [1, 3]\nutils.init_widths(k)",
+        "k = [1, 3]\ntrain_utils.halve(k)",
+        "k = [1, 3]\nutils.Search().narrow(k)",
+    ],
+)
+def test_data_that_other_code_may_change_is_unknown(text):
+    with pytest.raises(guiapp.LoadError, match=r"does not give|not known|not followed"):
+        read(f"{NUMPY}import collections, random, train_utils, utils\n{text}\nn = int(k[0])")
+
+
+@pytest.mark.parametrize("call", ["utils.plot_widths(k)", "m = np.diff(k)", "utils.history().append(k)"])
+def test_data_that_other_code_only_looks_at_stays(call):
+    network = read(f"{NUMPY}import utils\nk = [1, 3]\n{call}\nn = k[1]")
+    assert (padding(network), warnings(network)) == (3, [])
+
+
+def handed_to(call):
+    text = f"import utils\nmodel = nn.Sequential(nn.Conv1d(2, 2, 3))\n{call}\nmodel(torch.zeros(1, 2, 8))"
+    return guiapp.analyse(read_source(text))
+
+
+@pytest.mark.parametrize("name", ["train_prepare", "prune_and_print", "init_lora", "replaceLayers"])
+@pytest.mark.parametrize("argument", ["model", "[model[0]]"])
+def test_a_model_that_other_code_rebuilds_is_unknown(name, argument):
+    assert list(handed_to(f"utils.{name}({argument})"))[-1].shape is None
+
+
+@pytest.mark.parametrize(
+    ("name", "codes"),
+    [
+        *((name, []) for name in ("train_one_epoch", "count_parameters", "Trainer().fit", "get_model_complexity_info")),
+        *((name, ["guessed_value"]) for name in ("train_slim", "train.halve", "Accelerator().prepare")),
+    ],
+)
+def test_only_a_plain_name_is_trusted_with_a_model(name, codes):
+    analysis = handed_to(f"utils.{name}(model)")
+    assert list(analysis)[-1].shape == (1, 2, 6)
+    assert [problem.code for problem in analysis.problems if problem.severity == "warning"] == codes
+
+
+@pytest.mark.parametrize(
+    "call", ["l1_unstructured(model[0], 'weight', 0.9)", "global_unstructured([(model[0], 'weight')], amount=0.9)"]
+)
+def test_the_field_of_a_pruned_layer_is_a_bound(call):
+    analysis = handed_to(f"torch.nn.utils.prune.{call}")
+    assert (analysis.totals.params, analysis.totals.complete) == (14, True)
+    assert not analysis.receptive_field(analysis.outputs[0], at=(2,)).exact
+
+
+def test_a_model_is_unknown_after_other_code_is_applied_to_rebuild_it():
+    assert list(handed_to("model.apply(utils.dilate)"))[-1].shape is None

@@ -262,7 +262,7 @@ def test_a_shape_for_each_input():
 
 
 def test_an_unknown_function_that_is_given_the_model_is_a_warning():
-    assert "shrink is not in the text" in warnings(read_source(UNIT + "net = Unit()\nshrink(2, net)", None, SHAPE))[0]
+    assert "rework is not in the text" in warnings(read_source(UNIT + "net = Unit()\nrework(2, net)", None, SHAPE))[0]
     assert warnings(read_source(UNIT + "net = Unit()\ntrain(net, data)", None, SHAPE)) == []
 
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from guiapp.formats.code.python.budget import is_plain
 from guiapp.formats.code.python.scopes import Function, Scope
 from guiapp.formats.code.python.values import MISSING, Class, Instance, Unknown
+from guiapp.formats.code.python.verbs import changes_data, only_looks
 
 if TYPE_CHECKING:
     from guiapp.formats.code.python.machine import Machine
@@ -18,21 +19,12 @@ if TYPE_CHECKING:
 _MUTABLE = (list, dict, set)
 # The methods that making an instance sets off, at once or later.
 _OF_A_LIFE = ("__new__", "__init__", "__del__")
-# The verbs in the names of functions that change what they are given.
-_CHANGING = re.compile(
-    r"heapq\.|insort|operator\.|(\b|_)(shuffle|update|merge|set|add|append|extend|insert|remove|pop|fill|sort|override"
-    r"|apply|patch|modify|adjust|scale|mutate|change)(_\w*)?\(\)$"
-)
-
-
-# Those of functions that only look at it, and the libraries all of whose functions do.
-_LOOKING = re.compile(
-    r"^(torch\w*|keras|tensorflow|logging|warnings|json|yaml|os|sys|plt|matplotlib|wandb|mlflow)\.|(\b|_)(p?print\w*|log\w*"
-    r"|warn\w*|info|debug|error|write\w*|dump|save\w*|plot\w*|show|display|summary|check\w*|assert\w*|valid\w*|verify"
-    r"|train\w*|test|eval\w*|fit|predict|compile|register\w*|init\w*|seed|usage)(\b|_)"
-)
+# The libraries all of whose functions only look at what they are given.
+_LOOKING = re.compile(r"(torch\w*|keras|tensorflow|logging|warnings|json|yaml|os|sys|plt|matplotlib|wandb|mlflow)\.")
 # The libraries whose functions hand back a result in place of changing an argument.
 _COMPUTING = re.compile(r"(numpy|scipy|sklearn|pandas|seaborn|cv2|PIL|einops|timm|tqdm|albumentations)\.")
+# The exceptions, beside those whose names say so.
+_WRITING = re.compile(r"operator\.|collections\.ChainMap|numpy\.(copyto|put\w*|place|nditer)\(")
 
 
 def _members(owner: Any) -> dict[Any, Any] | None:
@@ -65,15 +57,17 @@ def _forget(node: ast.AST, scope: Scope, unknown: Unknown) -> None:
         place[0][place[1]] = unknown
 
 
-def _forget_contents(node: ast.AST, scope: Scope, unknown: Unknown) -> None:
+def _forget_contents(node: ast.AST, scope: Scope, unknown: Unknown, held: Any = MISSING) -> None:
     """Other names may lead to the same container, so it is filled with the unknown too."""
-    held = _held(node, scope)
+    held = _held(node, scope) if held is MISSING else held
     if isinstance(held, _MUTABLE) or getattr(held, "is_array", False):
         for names in (scope.names, scope.top.names):
             names |= {name: unknown for name, value in names.items() if value is held}
         if place := _place(node, scope):
             place[0][place[1]] = unknown
-    if isinstance(held, list):
+    if getattr(held, "is_array", False):
+        held.overwritten()
+    elif isinstance(held, list):
         held[:] = [unknown] * max(len(held), 1)
     elif (members := _members(held)) and not isinstance(held, Class):
         members |= {key: unknown for key, value in members.items() if is_plain(value)}
@@ -81,24 +75,49 @@ def _forget_contents(node: ast.AST, scope: Scope, unknown: Unknown) -> None:
 
 def forget_arguments(machine: Machine, call: ast.Call, result: Unknown, scope: Scope, is_used: bool) -> None:
     """After a call of a function that is not in the text. `is_used` says that it is not made only for what it does."""
-    looked = _LOOKING.search(path := result.path)
-    changes = bool(_CHANGING.search(path)) and not (looked and looked[1])
-    # A method of what another call gave changes that object.
-    computes = is_used and (_COMPUTING.match(path) or path.partition(".")[0] in sys.stdlib_module_names)
-    if path.count("()") != 1 or not (changes or not (computes or looked)):
+    path, is_method = result.path, result.path.count("()") > 1
+    # A method such as `update` changes its own object, but a random generator shuffles its argument.
+    changes = path.endswith(".shuffle()") if is_method else changes_data(path) or bool(_WRITING.match(path))
+    is_library = _COMPUTING.match(path) or path.partition(".")[0] in sys.stdlib_module_names
+    is_harmless = (is_library and (is_used or is_method)) or (is_method and changes_data(path)) or only_looks(path)
+    for keyword in call.keywords if is_library else ():
+        if keyword.arg in ("out", "output", "dst"):
+            _forget_contents(_viewed(keyword.value, scope), scope, result)
+    if "()" not in path or _LOOKING.match(path) or (is_harmless and not changes):
         return
     owner = _held(call.func.value, scope) if isinstance(call.func, ast.Attribute) else None
     if isinstance(owner, Instance) and owner.cls.is_foreign and not is_used:
         machine.environment.warn(f"that {path} leaves {owner} as it was is a guess.")
+    # Only the values tell what an argument such as `widths[i]` is.
+    is_latest = machine.site and machine.site[0] is call and ast.Starred not in map(type, call.args)
+    values = dict(zip(call.args, machine.site[1], strict=False)) if machine.site and is_latest else {}
     for argument in (*call.args, *(keyword.value for keyword in call.keywords)):
-        held = _held(argument, scope)
+        held = values.get(argument, _held(argument, scope))
         is_settings = isinstance(held, dict | Instance) and _members(held) is not None
         if isinstance(held, Function) or isinstance(argument, ast.Lambda):
             forget_effects(machine, ast.Expr(ast.Call(argument, [], []), lineno=call.lineno), scope)
         elif is_settings and not changes:
-            machine.environment.warn(f"that {path} leaves {ast.unparse(argument)} as it was is a guess.")
-        elif not changes or argument in call.args[:1]:
-            _forget_contents(argument, scope, result)
+            if not isinstance(argument, ast.Dict | ast.Call):
+                machine.environment.warn(f"that {path} leaves {ast.unparse(argument)} as it was is a guess.")
+        elif not changes or argument in call.args[:1] or not call.args:
+            if changes and (array := _viewed(argument, scope)) is not argument:
+                argument, held = array, MISSING
+            _forget_contents(argument, scope, result, held)
+
+
+def _viewed(node: ast.expr, scope: Scope) -> ast.expr:
+    """The array of which an expression such as `np.fliplr(a)[1:]` may be a view, or else the expression."""
+    return next((part for part in _sources(node) if getattr(_held(part, scope), "is_array", False)), node)
+
+
+def _sources(node: ast.expr) -> Iterator[ast.expr]:
+    yield node
+    match node:
+        case ast.Attribute(owner) | ast.Subscript(owner):
+            yield from _sources(owner)
+        case ast.Call(function, args):
+            for part in (function, *args[:1]):
+                yield from _sources(part)
 
 
 def _stores(code: Iterable[ast.AST]) -> Iterator[ast.expr]:
@@ -200,5 +219,5 @@ def _changes(nodes: list[ast.AST]) -> Iterator[tuple[ast.expr, ast.Attribute | a
                 yield owner, node
             case ast.Expr(ast.Call(ast.Attribute(owner))):
                 yield owner, None
-            case ast.Call(ast.Attribute(owner, method)) if _CHANGING.search(f"{method}()") or method == "setdefault":
+            case ast.Call(ast.Attribute(owner, method)) if changes_data(method) or method == "setdefault":
                 yield owner, None

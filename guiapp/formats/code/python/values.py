@@ -58,6 +58,9 @@ class Unknown(Object):
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         self.machine.outside_steps += 1
+        for given in (*args, *kwargs.values()):
+            if isinstance(given, Stream):
+                given.items = iter(self.needed, None)  # How many items the call takes is not known.
         return self.machine.environment.call_unknown(self, args, kwargs)
 
     def __getitem__(self, key: Any) -> Any:

@@ -14,6 +14,7 @@ from guiapp.formats.builder.values import Constant
 from guiapp.formats.code.framework import Framework
 from guiapp.formats.code.python.budget import CannotFollow, Raised
 from guiapp.formats.code.python.values import MISSING, Class, Instance, Unknown, host_class, nothing, record, streamed
+from guiapp.formats.code.python.verbs import changes_layers
 from guiapp.formats.code.pytorch.chain import apply_in_order
 from guiapp.formats.code.tensor import Proxy, live_tensors
 
@@ -169,7 +170,10 @@ def module_class(torch: Framework, modules_of: Callable[[Instance], Instance]) -
 
     def apply(module: Instance, fn: Any) -> Instance:
         if isinstance(fn, Unknown):
-            torch.warn(f"{fn} is not in the text, and is taken to change only the values of weights.")
+            if changes_layers(fn.path):
+                alter(module, f"{fn} is applied to it")
+            else:
+                torch.warn(f"{fn} is not in the text, and is taken to change only the values of weights.")
             return _finished(module)
         for child in list(children(module)):
             child.attribute("apply")(fn)
@@ -223,6 +227,12 @@ def _own_tensor(module: Any, name: str) -> Proxy | None:
         alter(module, f"its {name} is computed in a way that is not known")
         return None
     return tensor
+
+
+def prune(module: Instance) -> None:
+    """Some of its weights are held at zero, and which ones depends on their values."""
+    if isinstance(weight := module.attributes.get("weight"), Proxy):
+        weight.attribute("data").attribute("mul_")(weight.boundary.constant(weight.shape))
 
 
 def weight_norm(module: Any, name: str = "weight", dim: Any = 0) -> Any:

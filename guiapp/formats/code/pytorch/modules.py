@@ -33,9 +33,7 @@ from guiapp.formats.pytorch.layers import COMPANIONS, LAYERS, LayerClass
 # These give a module that computes the same shapes from as many parameters.
 _WRAPPERS = "DataParallel DistributedDataParallel Variable compile script convert_sync_batchnorm"
 # The library's other functions that are given a module, and leave its layers as they are.
-_LOOKING = re.compile(
-    r"\.(optim|prune|onnx|jit|hub|profiler|tensorboard|distributed|fx|export)\.|\.(save|clip_grad\w+)$"
-)
+_LOOKING = re.compile(r"\.(optim|onnx|jit|hub|profiler|tensorboard|distributed|fx|export)\.|\.(save|clip_grad\w+)$")
 # A module, and the kernels that have the name of a function of `torch.nn.functional` but other arguments or results.
 _NOT_AS_IN_FUNCTIONAL = {
     f"torch.{name}"
@@ -149,7 +147,9 @@ class TorchStandIn(Framework):
         return found
 
     def handed_over(self, callee: Unknown, layer: Instance) -> None:
-        if callee.path.startswith("torch.") and not _LOOKING.search(callee.path):
+        if ".prune." in callee.path and callee.path.startswith("torch."):
+            module.prune(layer)
+        elif callee.path.startswith("torch.") and not _LOOKING.search(callee.path):
             self.alter(layer, f"it is given to {callee}")
         elif not callee.path.startswith("torch."):
             super().handed_over(callee, layer)
