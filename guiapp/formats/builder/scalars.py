@@ -44,6 +44,11 @@ def least(size: Size) -> float:
         return size
     bound = 0.0 if size.terms else -math.inf
     for factors, count in size.terms.items():
+        if count < 0 and len(factors) == 1 and factors[0].kind == "floor":
+            dividend, divisor = factors[0].operands
+            if isinstance(divisor, int) and math.isfinite(low := least(-dividend)):
+                bound += count * (-low // divisor)  # As in `-(-size // 3)`, which rounds up.
+                continue
         lows = [*map(_least_of_atom, factors)]
         if factors and (count < 0 or min(lows) < 0):
             return -math.inf
