@@ -44,6 +44,7 @@ SEVERITY = {
 }
 INCOMPLETE = ("not_followed", "left_out")
 """The remarks which say that the network lacks some of what its model does."""
+STORE_COMPUTED = "To export it, compute the tensor once and store it in the model as a parameter."
 COMPARE: dict[str, Callable[[Any, Any], bool]] = dict(
     zip(RELATIONS, (operator.eq, operator.ne, operator.lt, operator.le, operator.gt, operator.ge), strict=True)
 )

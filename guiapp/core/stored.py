@@ -25,6 +25,19 @@ StateEntry: TypeAlias = tuple[str, tuple[int, ...], str, str]
 
 An input lists those that no layer uses. There the role is the key that the same tensor also has, or empty.
 """
+NORMS = {
+    "weight_norm": "{0}_v {0}_g",
+    "spectral_norm": "{0}_orig {0}_u {0}_v",
+    "parametrizations.weight_norm": "parametrizations.{0}.original1 parametrizations.{0}.original0",
+    "parametrizations.spectral_norm": "parametrizations.{0}.original parametrizations.{0}.0._u "
+    "parametrizations.{0}.0._v",
+}
+"""Wrappers in `torch.nn.utils`. A layer under one lists the first of its keys, in a role like `weight_norm dim=0`."""
+
+
+def norm_keys(norm: str, prefix: str = "", name: str = "weight") -> list[str]:
+    """The keys from which a norm computes a module's tensor. The first has that tensor's shape."""
+    return [prefix + key.format(name) for key in NORMS[norm].split()]
 
 
 class StateKind(Kind):

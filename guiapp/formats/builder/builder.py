@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 from guiapp.core.layer import Context, Layer
 from guiapp.core.layers import LAYER_TYPES
 from guiapp.core.limits import MAX_SETTING
+from guiapp.core.remarks import STORE_COMPUTED
 from guiapp.core.runtimes import RUNTIMES
 from guiapp.core.settings import holds_expressions
 from guiapp.core.sizes import UNKNOWN, Expr, Size, size_of, substitute
@@ -182,7 +183,8 @@ class Builder:
     def mark_computed(self, result: Value, *operands: Any) -> Value:
         """An export would learn a constant that a program computes from its weights. Gives `result`."""
         if any(type(x) is Constant and x.weights and self.is_computed(x) for x in operands):
-            self.changes_values(result, "It uses a tensor that is computed from weights in a way that is not kept.")
+            how = "It uses a tensor that is computed from weights in a way that is not kept."
+            self.changes_values(result, f"{how} {STORE_COMPUTED}")
         return result
 
     def is_computed(self, weights: Constant) -> bool:

@@ -22,6 +22,7 @@ from guiapp.core.remarks import COMPARE, ROLES, Condition, Remark
 from guiapp.core.running import with_extras_anchored
 from guiapp.core.sizes import UNKNOWN, Atom, Dims, PlainSize, Size, below, leaves, size_of, substitute
 from guiapp.core.step import Step
+from guiapp.core.stored import StateEntry
 from guiapp.core.tensor import Tensor, spatial_axes
 from guiapp.formats.builder import empties, strides
 from guiapp.formats.builder.aliases import Aliases, fitted
@@ -166,7 +167,9 @@ class Tracer(Builder):
 
     def is_computed(self, weights: Constant) -> bool:
         """A write to a parameter, or to a copy of it, leaves the holder but takes the key."""
-        return not weights.key and (not weights.holder or weights.holder in self.state.keys)
+        if weights.key:
+            return weights.key in self.state.normed
+        return not weights.holder or weights.holder in self.state.keys
 
     def name_tensors(self, node: Value, tensors: Mapping[str, Any]) -> None:
         if isinstance(node, Node):
@@ -176,14 +179,23 @@ class Tracer(Builder):
         """Of the layers made since there were `start`, the one with weights uses these."""
         made = islice(reversed(self.nodes.values()), len(self.nodes) - start)
         if node := next((node for node in made if node.layer.convolves or node.type in _WEIGHTED), None):
-            self.state.use(node, tensors)
-            self.mark_computed(node, *tensors.values())
+            normed = self._normed(node, tensors.get("weight"))
+            self.state.use(node, tensors, *normed)
+            self.mark_computed(node, *(each for role, each in tensors.items() if role != "weight" or not normed))
             if any(type(x) is Constant and x.holder in self.state.keys and not x.key for x in tensors.values()):
                 self.remark("computed_weights", "The pass changes its weights in a way that is not kept.", node)
             if node.layer.convolves or node.type == "linear":
                 self.mark_zeros(node, weight := tensors.get("weight"))
                 if node.type != "linear" and not getattr(weight, "holder", None):
                     node.strides = None  # The order of a computed kernel in memory has a say.
+
+    def _normed(self, node: Node, weight: Any) -> list[StateEntry]:
+        """The entry for a layer whose weight is just what a weight norm or a spectral norm gives."""
+        if not (found := self.state.normed.get(getattr(weight, "key", ""))):
+            return []
+        entry, parts = found
+        is_intact = weight.dims == entry[1] and all(getattr(self.current(part), "key", "") for part in parts)
+        return [entry] if is_intact and (node.layer.convolves or node.type in ("linear", "embedding")) else []
 
     def mention_unused(self, parameters: Mapping[Hashable, tuple[str, int]]) -> None:
         """Given the name and the count of all of a model's parameters by holder, say which no layer counts."""

@@ -2,17 +2,19 @@
 
 import json
 import keyword
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from math import prod
 from typing import NamedTuple
 
 from guiapp.core.layer import Layer
 from guiapp.core.sizes import Dims
-from guiapp.core.stored import PARAMETER, StateEntry
+from guiapp.core.stored import NORMS, PARAMETER, StateEntry, norm_keys
 from guiapp.formats.export.script import CodeLine
 from guiapp.formats.export.target import Refusal
 
 _LONGEST_LIST = 10_000
+_NORMED = re.compile(rf"({'|'.join(map(re.escape, NORMS))}) dim=(-?[0-9])")
 UNSET = 'float("nan")'
 
 
@@ -58,6 +60,8 @@ class Checkpoint:
         self._attributes: dict[str, _Attribute] = {}
         self._provided: set[str] = set()
         """The keys that are declared, or that a declared module makes itself."""
+        self._inner: set[str] = set()
+        """The modules that a norm makes itself."""
         self._unset: set[str] = set()
         """The buffers that the pass uses, and whose values only the checkpoint has."""
         self._first: dict[str, tuple[str, Dims]] = {}
@@ -107,7 +111,7 @@ class Checkpoint:
                 return None
             own = [key for key in self._entries if key.startswith(f"{path}.")]
             if any(key.endswith(("_v", "_orig")) or ".parametrizations." in key for key in own if "bias_v" not in key):
-                raise Refusal("Its weights are computed from parameters in a way that is not kept.")
+                raise Refusal("Its weights are computed in a way that is not kept. Remove the norm or parametrization.")
             self._provided.update(own)
         self._attributes.setdefault(path, _Attribute(made, "", layer.name))
         return self.code(path)
@@ -115,6 +119,8 @@ class Checkpoint:
     def module(self, layer: Layer, made: str, shapes: Mapping[str, Dims | None]) -> str | None:
         """One of PyTorch's modules, if the layer's tensors lie in the original as they do in that."""
         roles = self.roles(layer)
+        if found := next(filter(None, map(_NORMED.fullmatch, roles)), None):
+            return self._normed(layer, made, shapes, found)
         held = {role: shape for role, shape in shapes.items() if shape is not None and role in roles}
         if not held:
             return None
@@ -133,6 +139,30 @@ class Checkpoint:
                     self._provided |= dropped
                 return self.code(path)
         return None
+
+    def _normed(self, layer: Layer, made: str, shapes: Mapping[str, Dims | None], role: re.Match[str]) -> str:
+        """The module under the weight norm or spectral norm that the original has."""
+        norm, dim, roles, shape = role[1], int(role[2]), self.roles(layer), shapes.get("weight") or ()
+        path = roles[role[0]].removesuffix(norm_keys(norm, ".")[0])
+        keys, bias = norm_keys(norm, f"{path}."), f"{path}.bias"
+        is_spectral = "spectral" in norm
+        usual = int(is_spectral and made.startswith("nn.ConvTranspose"))
+        made = f"nn.utils.{norm}({made}{f', dim={dim if is_spectral or dim != -1 else None}' * (dim != usual)})"
+        is_own = all(key in self._entries for key in keys) and self._is_free(path, made)
+        if "bias" in roles or bias in self._entries:
+            is_own &= self._original(bias) == self._original(roles.get("bias", ""))
+        if not is_own or not -len(shape) <= dim < len(shape):
+            raise Refusal(f"Its {norm} cannot be written on a module of its own. Remove the norm from the model.")
+        if path not in self._attributes:
+            self._attributes[path] = _Attribute(made, "", layer.name)
+            self._inner.update(f"{path}.parametrizations{end}" for end in ("", ".weight", ".weight.0") if "." in norm)
+            for key in keys:
+                self._claim(key, shape if key == keys[0] else self._entries[key][1], layer.name)
+            if "bias" in roles:
+                if sizes := shapes.get("bias"):
+                    self._claim(bias, sizes, layer.name)
+                self._provided.add(bias)
+        return self.code(path)
 
     def _stands_for(self, key: str, used: str, role: str, shape: Dims) -> bool:
         if key not in self._entries or self._original(key) != self._original(used):
@@ -179,7 +209,7 @@ class Checkpoint:
 
     def lines(self) -> list[CodeLine]:
         """For the constructor."""
-        done = {""}
+        done = {"", *self._inner}
         lines = [line for path in self._attributes for line in self._lines(path, done)]
         for key, (_, stored, _, _) in self._entries.items():
             if key not in self._provided:

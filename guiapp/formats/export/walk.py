@@ -3,7 +3,7 @@
 from guiapp.analysis import Analysis
 from guiapp.core.layers.opaque import Opaque
 from guiapp.core.notation import parse_size
-from guiapp.core.remarks import INCOMPLETE
+from guiapp.core.remarks import INCOMPLETE, STORE_COMPUTED
 from guiapp.core.settings import OWN_NUMBERS
 from guiapp.core.step import Step
 from guiapp.formats.export import rules
@@ -64,7 +64,7 @@ def walk(target: AnyTarget) -> Outputs:
 def partly_read(analysis: Analysis) -> dict[str, str]:
     """What was read only in part must not pass for the model."""
     return {
-        each.name: text
+        each.name: f"{text} {STORE_COMPUTED}" if code == "computed_weights" else text
         for each in analysis.network.layers
         for code, text in each.remarks
         if code in (*INCOMPLETE, "computed_weights", "other_values")

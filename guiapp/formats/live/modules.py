@@ -2,17 +2,26 @@
 
 from collections.abc import Callable, Iterator
 from functools import cache, partial
+from operator import attrgetter
 from typing import Any
 
 import torch
 
+from guiapp.core.stored import norm_keys
 from guiapp.formats.builder.tracer import Origin
+from guiapp.formats.builder.values import Constant
 from guiapp.formats.live.recorder import Recorder
 from guiapp.formats.live.tensors import holders
 from guiapp.formats.pytorch.layers import LAYERS
 
 nn = torch.nn
 _WHOLE = ("MultiheadAttention", "RNN", "GRU", "LSTM", "RNNCell", "GRUCell", "LSTMCell")
+_NORMS = {
+    "torch.nn.utils.weight_norm.WeightNorm": "weight_norm",
+    "torch.nn.utils.spectral_norm.SpectralNorm": "spectral_norm",
+    "torch.nn.utils.parametrizations._WeightNorm": "parametrizations.weight_norm",
+    "torch.nn.utils.parametrizations._SpectralNorm": "parametrizations.spectral_norm",
+}
 
 
 def inner(module: Any) -> Any:
@@ -60,6 +69,8 @@ class ModuleWatcher:
         self._recorder = recorder
         self._running: list[list[Any]] = []
         """The path and kind of each module that has been entered, and the origin of a layer once it has one."""
+        self._norms: dict[Any, Callable[[], str]] = {}
+        """By a module under a norm, or its list of parametrizations, what gives the key of its weight."""
         self.raised_in: tuple[BaseException, Origin] | None = None
         recorder.origin = self.origin
 
@@ -70,10 +81,27 @@ class ModuleWatcher:
                 self._recorder.executor.callback(setattr, module, "training", module.training)
                 module.training = False
             return
+        chain = getattr(module._modules.get("parametrizations"), "weight", None)
+        steps = list(chain if isinstance(chain, nn.ModuleList) else module._forward_pre_hooks.values())
+        norm = len(steps) == 1 and _NORMS.get(f"{type(steps[0]).__module__}.{type(steps[0]).__name__}")
+        if norm and getattr(steps[0], "name", "weight") == "weight":
+            self._norms[module] = self._norms[chain] = partial(self._normed_key, module, path, norm, steps[0].dim)
         forward = inner(module) if module._modules and inner(module) is not module else module.forward
         entry = partial(self._enter, module, forward, path)
         entry.__wrapped__ = forward  # type: ignore[attr-defined]
         vars(module).update(forward=entry, training=False, _compiled_call_impl=None)
+
+    def _normed_key(self, module: Any, path: str, norm: str, dim: int) -> str:
+        try:
+            parts = [self._recorder.tensors.value(attrgetter(key)(module)) for key in norm_keys(norm)]
+        except AttributeError:  # The spectral norm of a vector has no buffers.
+            return ""
+        return self._recorder.graph.state.add_norm(f"{path}." if path else "", norm, dim, parts)
+
+    def _name_normed(self, module: Any, weight: Any) -> None:
+        """A weight that the norm has not computed in this pass may be out of date, and gets no key."""
+        if isinstance(value := self._recorder.tensors.known(weight), Constant) and value.weights and not value.holder:
+            value.key = self._norms[module]()
 
     def origin(self) -> Origin:
         running: list[Any] = self._running[-1] if self._running else ["", "", None]
@@ -92,6 +120,12 @@ class ModuleWatcher:
         kind = _kind(module.__class__)
         self._running.append([path, kind, None])
         try:
+            if module in self._norms:
+                if isinstance(module, nn.utils.parametrize.ParametrizationList):
+                    self._name_normed(module, weight := forward(*args, **kwargs))
+                    return weight
+                if "weight" in vars(module):
+                    self._name_normed(module, module.weight)
             is_whole = kind in _WHOLE or (kind.startswith("Conv") and module.padding_mode != "zeros")
             if is_whole and _is_unchanged(module, forward, kind):
                 return self._whole(module, forward, kind, args, kwargs)
@@ -122,13 +156,23 @@ class ModuleWatcher:
             def rule(graph: Any, /, *given: Any, **named: Any) -> Any:
                 start, result = len(graph.nodes), layer.apply(graph, settings, *given, **named)
                 if kind.startswith("Conv"):
-                    own = module.named_parameters(recurse=False)
-                    graph.name_weights(start, {role: graph.current(recorder.tensors.value(each)) for role, each in own})
+                    graph.name_weights(start, {role: self._held(module, role) for role in ("weight", "bias")})
                 return result
 
             return recorder.record(kind, forward, args, kwargs, rule, holders(module))
         finally:
             recorder.is_busy = False
+
+    def _held(self, module: Any, role: str) -> Any:
+        """A tensor of a module that is recorded whole. One that is parametrised is computed out of sight."""
+        if (tensor := getattr(module, role)) is None:
+            return None
+        if not nn.utils.parametrize.is_parametrized(module, role):
+            return self._recorder.graph.current(self._recorder.tensors.value(tensor))
+        value = Constant(tuple(tensor.shape), "float32", None, holders(module))
+        if role == "weight" and module in self._norms:
+            value.key, value.is_dense = self._norms[module](), True
+        return value
 
 
 def _is_unchanged(module: Any, forward: Any, kind: str) -> bool:

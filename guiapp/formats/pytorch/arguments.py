@@ -77,7 +77,8 @@ def with_weights(graph: Tracer, x: Value, weights: Sequence[Value | None], apply
     """`apply(x, **settings)`, for a layer that counts its own weights. They may also be computed from the data."""
     given = [each for each in weights if each is not None]
     if not any(isinstance(each, Node) for each in given):
-        if isinstance(x, Node) and any(isinstance(w, Constant) and w.weights and w.holder is None for w in given):
+        plain = [w for w in given if isinstance(w, Constant) and w.key not in graph.state.normed]
+        if isinstance(x, Node) and any(w.weights and w.holder is None for w in plain):
             graph.remark_once("computed_weights", "Its weights are computed from parameters in a way that is not kept.")
         result = apply(x, **(graph.counting(*given) if given else {}))
         is_fixed = any(isinstance(w, Constant) and not (w.weights or w.key) for w in given)

@@ -160,7 +160,11 @@ def embedding(
     scale_grad_by_freq: Any = False, sparse: Any = False,
 ) -> Value:  # fmt: skip
     """The further arguments change only the table's values and gradients."""
-    result = shapes.gather(graph, weight, input, 0)
+    if getattr(weight, "key", "") in graph.state.normed and isinstance(input, Node):
+        entries, features = weight.dims
+        result: Value = graph.add("embedding", input, entries=entries, out_features=features, **graph.counting(weight))
+    else:
+        result = shapes.gather(graph, weight, input, 0)
     return result if max_norm is None else graph.changes_values(result, "Its max_norm is not kept.")
 
 

@@ -146,11 +146,6 @@ def test_a_buffer_that_is_not_loaded_does_not_pass_for_the_model(shape, use):
 @pytest.mark.parametrize(
     ("member", "use"),
     [
-        *(
-            (f"nn.utils.{form}{kind}_norm(nn.Conv2d(4, 4, 1))", "self.e(x)")
-            for form in ("", "parametrizations.")
-            for kind in ("weight", "spectral")
-        ),
         ("nn.Parameter(torch.randn(4, 4))", "x.mean((2, 3)) @ self.e.softmax(0)"),
         ("nn.Parameter(torch.randn(4))", "torch.cat([x.mean((2, 3)), self.e.exp().expand(x.size(0), -1)], 1)"),
         ("None", "F.batch_norm(x, torch.ones(4), torch.ones(4) * 2)"),

@@ -6,9 +6,10 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial, reduce
+from math import prod
 from typing import Any
 
-from guiapp.core.stored import PARAMETER
+from guiapp.core.stored import PARAMETER, norm_keys
 from guiapp.formats.builder.tracer import Origin, Tracer
 from guiapp.formats.builder.values import Constant
 from guiapp.formats.code.framework import Framework
@@ -83,14 +84,39 @@ def name_state(torch: Framework, module: Instance, prefix: str = "", outer: tupl
     saved = {*state.get("buffers", ()), *(state.get("shapes") or ())}.difference(state.get("unsaved", ()))
     if "weight_v" in module.attributes or "weight_orig" in module.attributes:
         saved.discard("weight")  # A weight norm or a spectral norm computes it.
+    keys: dict[str, str] = {}
+    for name, (norm, _) in state.get("norms", {}).items():
+        saved.discard(name)
+        keys.update(zip(_held_as(norm, name), norm_keys(norm, prefix, name), strict=True))
     for name, value in module.attributes.items():
         if type(value) is Proxy and (name in saved or is_parameter(value)):
             if isinstance(tensor := torch.graph.current(value.value), Constant) and tensor.known_dims is not None:
                 kind = PARAMETER if is_parameter(value) else "int64" if name == "num_batches_tracked" else tensor.dtype
-                tensor.key = torch.graph.state.add(f"{prefix}{name}", tensor.holder or tensor, tensor.dims, kind)
+                key = keys.get(name, f"{prefix}{name}")
+                tensor.key = torch.graph.state.add(key, tensor.holder or tensor, tensor.dims, kind)
         elif torch.is_layer(value) and value not in outer:
             torch.machine.budget.tick()
             name_state(torch, value, f"{prefix}{name}.", (*outer, module))
+    if "weight" in state.get("norms", ()):
+        _name_normed(torch, module, prefix)
+
+
+def _held_as(norm: str, name: str) -> list[str]:
+    """The stand-in keeps the tensors of both forms of a norm as the older form does."""
+    return norm_keys(norm.rpartition(".")[2], name=name)
+
+
+def _name_normed(torch: Framework, module: Instance, prefix: str) -> None:
+    norm, dim = module.state["norms"]["weight"]
+    held = [module.attributes.get(name) for name in ("weight", *_held_as(norm, "weight"))]
+    if type(dim) is not int or not all(isinstance(each, Proxy) for each in held) or is_parameter(held[0]):
+        return
+    weight, *parts = [torch.graph.current(each.value) for each in held if isinstance(each, Proxy)]
+    # A module that is held twice goes by its first path.
+    if isinstance(weight, Constant) and module.state.get("normed", (0, ""))[1] not in torch.graph.state.normed:
+        key = torch.graph.state.add_norm(prefix, norm, dim, parts)
+        # The older form brings the weight up to date only when the module is called.
+        module.state["normed"], weight.key = (weight, key), key if "." in norm else ""
 
 
 def _call(torch: Framework, module: Instance, /, *args: Any, **kwargs: Any) -> Any:
@@ -101,6 +127,8 @@ def _with_hooks(torch: Framework, module: Instance, /, *args: Any, **kwargs: Any
     if (reason := module.state.get("altered", torch.everything_altered)) and (inputs := live_tensors((args, kwargs))):
         origin = Origin(torch.graph.origin.path, torch.graph.origin.path, module.cls.name, module.line or None)
         return torch.boundary.call(origin, Tracer.opaque, inputs, None, params=None, reason=reason)
+    if normed := module.state.get("normed"):
+        normed[0].key = normed[1]
     for hook, with_kwargs in module.state.get("pre_hooks", ()):
         if (given := hook(module, args, kwargs) if with_kwargs else hook(module, args)) is not None:
             args, kwargs = given if with_kwargs else (given if isinstance(given, tuple) else (given,), kwargs)
@@ -235,7 +263,14 @@ def prune(module: Instance) -> None:
         weight.attribute("data").attribute("mul_")(weight.boundary.constant(weight.shape))
 
 
-def weight_norm(module: Any, name: str = "weight", dim: Any = 0) -> Any:
+def _put_under(norm: str, dim: Any, module: Instance, name: str, tensors: dict[str, Constant]) -> None:
+    boundary, norms = module.attributes[name].boundary, module.state.get("norms", {})
+    module.attributes |= {key: Proxy(boundary, value) for key, value in tensors.items()}
+    # One norm on top of another has no `dim` that an export could write.
+    module.state["norms"] = norms | {name: (norm, None if name in norms else dim)}
+
+
+def weight_norm(norm: str, module: Any, name: str = "weight", dim: Any = 0) -> Any:
     """The weight becomes a direction of its own shape, and a length for each index of one axis."""
     if (weight := _own_tensor(module, name)) is not None:
         old = weight.value
@@ -244,29 +279,35 @@ def weight_norm(module: Any, name: str = "weight", dim: Any = 0) -> Any:
         dims = [] if axis is None else [size if each == axis else 1 for each, size in enumerate(weight.dims)]
         length = Constant.parameter(dims)
         both = replace(old, weights=old.weights | length.weights, holder=None)
-        tensors = {name: both, f"{name}_g": length, f"{name}_v": old}
-        module.attributes |= {key: Proxy(weight.boundary, value) for key, value in tensors.items()}
+        _put_under(norm, -1 if dim is None else dim, module, name, {name: both, f"{name}_g": length, f"{name}_v": old})
     return module
 
 
-def remove_weight_norm(module: Any, name: str = "weight") -> Any:
-    if _own_tensor(module, f"{name}_v") is not None:
-        del module.attributes[f"{name}_g"]
-        module.attributes[name] = module.attributes.pop(f"{name}_v")
-    return module
-
-
-def spectral_norm(module: Any, name: str = "weight", *_: Any, **options: Any) -> Any:
-    """The weight is divided by one number, which the options only help to estimate."""
+def spectral_norm(
+    norm: str, module: Any, name: str = "weight", n_power_iterations: Any = 1, eps: Any = 0, dim: Any = None
+) -> Any:
+    """The weight is divided by one number. Two buffers estimate it, and only training changes them."""
     if (weight := _own_tensor(module, name)) is not None:
-        assert isinstance(weight.value, Constant)
-        module.attributes |= {name: Proxy(weight.boundary, replace(weight.value, holder=None)), f"{name}_orig": weight}
+        old = weight.value
+        assert isinstance(old, Constant)
+        dim = int("ConvTranspose" in module.state.get("leaf", "")) if dim is None else dim
+        tensors = {name: replace(old, holder=None), f"{name}_orig": old}
+        if type(dim) is int and old.rank > ("." in norm):
+            others = list(old.dims)
+            for key, size in ((f"{name}_u", others.pop(old.axis(dim))), (f"{name}_v", prod(others))):
+                _register_buffer(module, key)
+                tensors[key] = Constant((size,), old.dtype)
+        _put_under(norm, dim, module, name, tensors)
     return module
 
 
-def remove_spectral_norm(module: Any, name: str = "weight") -> Any:
-    if _own_tensor(module, f"{name}_orig") is not None:
-        module.attributes[name] = module.attributes.pop(f"{name}_orig")
+def remove_norm(norm: str, module: Any, name: str = "weight") -> Any:
+    first, *others = norm_keys(norm, name=name)
+    if _own_tensor(module, first) is not None:
+        module.attributes[name] = module.attributes.pop(first)
+        for key in others:
+            module.attributes.pop(key, None)
+        module.state["norms"] = {key: each for key, each in module.state.get("norms", {}).items() if key != name}
     return module
 
 

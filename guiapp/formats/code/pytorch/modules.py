@@ -39,6 +39,7 @@ _NOT_AS_IN_FUNCTIONAL = {
     f"torch.{name}"
     for name in ("fft", "adaptive_max_pool1d", "binary_cross_entropy_with_logits", "embedding", "instance_norm")
 }
+_NORMS: dict[str, Callable[..., Any]] = {"weight_norm": module.weight_norm, "spectral_norm": module.spectral_norm}
 _SWITCHES = (
     "is_available is_scripting is_tracing _is_tracing is_in_onnx_export is_compiling is_exporting is_autocast_enabled "
     "has_torch_function has_torch_function_unary has_torch_function_variadic"
@@ -84,6 +85,8 @@ class TorchStandIn(Framework):
             return _initialised
         if ".linalg." in path and name != "matmul":
             return {"vector_norm": self.function("norm", name), "norm": self._matrix_norm}.get(name, MISSING)
+        if name in _NORMS:
+            return partial(_NORMS[name], f"parametrizations.{name}" if ".parametrizations." in path else name)
         if name in LAYERS:
             return self.leaf_class(name, LAYERS[name])
         if name in self._known and path not in ("torch.utils.checkpoint", "torch.export", "torch.trace"):
@@ -194,8 +197,8 @@ class TorchStandIn(Framework):
             **{name: family(name) for name in FAMILIES},
             **{f"register_module_{when}_hook": self._hook_all for when in ("forward", "forward_pre")},
             **{f"_{n}": partial(repeated, rank) for rank, n in enumerate(("single", "pair", "triple", "quadruple"), 1)},
-            **{f.__name__: f for f in (module.weight_norm, module.remove_weight_norm, module.register_parametrization)},
-            **{f.__name__: f for f in (module.spectral_norm, module.remove_spectral_norm)},
+            **{f"remove_{norm}": partial(module.remove_norm, norm) for norm in _NORMS},
+            "register_parametrization": module.register_parametrization,
             "_ntuple": lambda count, name="": partial(repeated, count),
             "skip_init": lambda cls, *args, **kwargs: cls(*args, **kwargs),
             "Size": Type("Size", lambda sizes=(): Sizes(self.machine.items(sizes)), lambda v: isinstance(v, Sizes)),
