@@ -4,7 +4,7 @@ Each is timed in the whole window as it opens, and in the list alone, which incl
 """
 
 import tempfile
-from itertools import cycle
+from itertools import chain, count, cycle
 
 from PySide6.QtCore import QSettings
 from PySide6.QtTest import QTest
@@ -13,7 +13,7 @@ import guiapp
 from guiapp.ui import launch
 from guiapp.ui.document import Document
 from guiapp.ui.layer_list.pane import LayerPane
-from tests.benchmarks.bench_window import repainted
+from tests.benchmarks.bench_window import hovering, repainted
 from tests.benchmarks.networks import dense_stack, recorded, residual_stack
 from tests.benchmarks.timing import Comparison, textbook_redraw
 
@@ -39,12 +39,25 @@ def _actions(document):
     yield "selection", lambda: document.select([next(choices)])
 
 
-def _in(widget, size, title, share):
+def _on_a_model(window):
+    """On the last weighted layer with positions, whose field is the deepest."""
+    document = window.document
+    network = document.network
+    document.select([[each.name for each in document.analysis if each.type in ("conv", "linear") and each.jump][-1]])
+    for view in ("Axis", "Receptive field"):
+        canvas = window.views.open(view)
+        QTest.qWait(200)
+        yield f"hover on the unit, {view} view", hovering(canvas, "unit"), 1 / 30
+    shapes = ((1, 3, side, side) for side in count(256, 32))
+    yield "new input size", lambda: document.apply(network.with_input_shape(next(shapes)), "Resize"), 1 / 10
+
+
+def _in(widget, size, title, share, more=()):
     widget.resize(*size)
     widget.show()
     QTest.qWait(200)
-    for name, act in _actions(widget.document):
-        yield Comparison(f"{title}: {name}", repainted(act), "textbook redraw", textbook_redraw(), share, 3, 4)
+    for name, act, target in chain(((*action, share) for action in _actions(widget.document)), more):
+        yield Comparison(f"{title}: {name}", repainted(act), "textbook redraw", textbook_redraw(), target, 3, 4)
     widget.document.history.setClean()
     widget.close()
 
@@ -63,4 +76,5 @@ def comparisons():
         QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, settings)
         for title, network, share in cases:
             yield from _in(LayerPane(Document(network)), (420, 800), f"{title}, list alone", share)
-            yield from _in(launch.open_window(network), (1440, 900), f"{title}, window", share)
+            window = launch.open_window(network)
+            yield from _in(window, (1440, 900), f"{title}, window", share, _on_a_model(window) if share < 1 / 5 else ())

@@ -1,6 +1,7 @@
 """A live model to its shapes, costs and fields, against `torchinfo.summary`, which gives the first two."""
 
 from functools import partial
+from importlib.util import find_spec
 
 import guiapp
 from tests.benchmarks.timing import Comparison
@@ -43,8 +44,13 @@ def comparisons():
     from torch import nn
     from torchinfo import summary
 
-    model = resnet_50(nn)
-    for side, target, rounds in ((224, 1 / 3, 15), (1024, 1 / 30, 3)):
-        shape = (1, 3, side, side)
+    models = {"ResNet-50": resnet_50(nn)}
+    if find_spec("torchvision"):
+        from torchvision.models import mobilenet_v2, swin_t, vit_b_16
+
+        models |= {"ViT-B/16": vit_b_16(), "MobileNetV2": mobilenet_v2(), "Swin-T": swin_t()}
+    cases = [*((name, 224, 1 / 3, 15) for name in models), ("ResNet-50", 1024, 1 / 30, 3)]
+    for name, side, target, rounds in cases:
+        model, shape = models[name].eval(), (1, 3, side, side)
         ours, theirs = partial(answers, model, shape), partial(summary, model, shape, verbose=0)
-        yield Comparison(f"Live ResNet-50 at {side:,}", ours, "torchinfo.summary", theirs, target, rounds)
+        yield Comparison(f"Live {name} at {side:,}", ours, "torchinfo.summary", theirs, target, rounds)

@@ -46,6 +46,17 @@ def against_redraw(name, act, share):
     return Comparison(name, repainted(act), "textbook redraw", textbook_redraw(), share, rounds=9, repeats=6)
 
 
+def hovering(canvas, part):
+    assert canvas.sketch.marks
+    rect = next(grid.real_rect for kind, _, grid, _ in canvas.figure.places if kind == part)
+    spots = cycle(
+        QPoint(int(rect.left + rect.width * x / 7 + 3), int(rect.top + rect.height * y / 5 + 3))
+        for y in range(5)
+        for x in range(7)
+    )
+    return lambda: QTest.mouseMove(canvas, next(spots))
+
+
 def _window_comparisons(title, network, layer, share):
     window = launch.open_window(network)
     window.resize(1440, 900)
@@ -87,20 +98,9 @@ def _window_comparisons(title, network, layer, share):
     yield against_redraw(f"{title}: selection and tab change", change_tab, share)
 
     window.document.select([last])
-    canvas = window.views.open(window.views.titles[0])
-    assert canvas.sketch.marks
     for part in ("unit", "source"):
-        rect = next(grid.real_rect for kind, _, grid, _ in canvas.figure.places if kind == part)
-        spots = cycle(
-            QPoint(int(rect.left + rect.width * x / 7 + 3), int(rect.top + rect.height * y / 5 + 3))
-            for y in range(5)
-            for x in range(7)
-        )
-        yield against_redraw(
-            f"{title}: hover on the {part}",
-            lambda spots=spots: QTest.mouseMove(canvas, next(spots)),
-            1 / 30 if share < 1 / 5 else None,
-        )
+        act = hovering(window.views.open(window.views.titles[0]), part)
+        yield against_redraw(f"{title}: hover on the {part}", act, 1 / 30 if share < 1 / 5 else None)
     window.document.history.setClean()
     window.close()
 
