@@ -43,7 +43,9 @@ def _on_a_model(window):
     """On the last weighted layer with positions, whose field is the deepest."""
     document = window.document
     network = document.network
-    document.select([[each.name for each in document.analysis if each.type in ("conv", "linear") and each.jump][-1]])
+    document.select(
+        [[each.name for each in document.analysis if each.type in ("conv", "linear") and len(each.shape) > 2][-1]]
+    )
     for view in ("Axis", "Receptive field"):
         canvas = window.views.open(view)
         QTest.qWait(200)
