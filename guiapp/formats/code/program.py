@@ -305,7 +305,7 @@ class Program:
         if len(guards) > start and statement in self.forced:
             guards[start:] = [guard._replace(quiet=True) for guard in guards[start:]]
             return True
-        if len(guards) > start and isinstance(statement.body[-1], ast.Raise):
+        if len(guards) > start and _raises(statement.body):
             return not self._demanded(start, not taken, statement)
         if len(guards) > start and not taken:
             self.size_branches.setdefault(statement, []).extend(guards[start:])

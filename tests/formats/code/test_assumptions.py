@@ -267,3 +267,64 @@ def test_the_field_of_a_pruned_layer_is_a_bound(call):
 
 def test_a_model_is_unknown_after_other_code_is_applied_to_rebuild_it():
     assert list(handed_to("model.apply(utils.dilate)"))[-1].shape is None
+
+
+@pytest.mark.parametrize(
+    ("question", "answer"),
+    [
+        ("torch.is_tensor(np.zeros(2))", False),
+        ("isinstance(np.zeros(2), torch.Tensor)", False),
+        ("isinstance(x, torch.LongTensor)", False),
+        ("isinstance(x.long(), torch.LongTensor)", True),
+        ("isinstance(x, torch.FloatTensor)", True),
+        ("list(nn.ParameterDict(dict(b=torch.ones(1), a=torch.ones(1))))[0] == 'a'", True),
+        ("list(nn.ParameterDict(OrderedDict(b=torch.ones(1), a=torch.ones(1))))[0] == 'a'", False),
+    ],
+)
+def test_questions_about_tensors(question, answer):
+    assert padding(read(f"{NUMPY}from collections import OrderedDict\nn = 1 if {question} else 2")) == 2 - answer
+
+
+def test_modules_with_their_duplicates_are_not_miscounted():
+    with pytest.raises(guiapp.LoadError, match="remove_duplicate"):
+        read("n = len(list(nn.Sequential(*[nn.ReLU()] * 2).named_modules(remove_duplicate=False)))")
+
+
+@pytest.mark.parametrize(
+    ("held", "is_said"),
+    [("[conv]", True), ("nn.ModuleList([conv])", False), ("[conv]; self.conv = conv", False), ("[nn.ReLU()]", False)],
+)
+def test_parameters_that_pytorch_does_not_see_are_mentioned(held, is_said):
+    network = read_source(
+        "class Net(nn.Module):\n    def __init__(self):\n        super().__init__()\n"
+        "        conv = nn.Conv1d(2, 2, 1)\n"
+        f"        self.steps = {held}\n    def forward(self, x): return self.steps[0](x)",
+        input_shape=(1, 2, 8),
+    )
+    assert any("steps.0, but PyTorch's" in problem.message for problem in guiapp.analyse(network).problems) == is_said
+
+
+@pytest.mark.parametrize(
+    ("text", "n"),
+    [
+        ("n = 1 + nn.Conv1d(2, 2, 1).weight.requires_grad", 2),
+        ("n = 1 + nn.Conv1d(2, 2, 1).requires_grad_(False).weight.requires_grad", 1),
+        ("n = 1 + nn.Conv1d(2, 2, 1).weight.requires_grad_(False).requires_grad", 1),
+        ("n = 1 + nn.Parameter(torch.ones(1), requires_grad=False).requires_grad", 1),
+        ("a = b = nn.Sequential(nn.ReLU())\nb *= 3\nn = len(a)", 3),
+    ],
+)
+def test_changes_in_place_to_modules_and_parameters(text, n):
+    assert padding(read(text)) == n
+
+
+@pytest.mark.parametrize(
+    ("change", "shape"),
+    [
+        ("copy.copy(model[0]).stride = (2,)", (1, 2, 6)),
+        ("copy.copy(model[0]).weight = nn.Parameter(torch.ones(2, 2, 5))", None),
+        ("copy.copy(model).append(nn.MaxPool1d(2))", None),
+    ],
+)
+def test_a_shallow_copy_shares_weights_and_layers_but_not_settings(change, shape):
+    assert list(handed_to(f"import copy\n{change}"))[-1].shape == shape

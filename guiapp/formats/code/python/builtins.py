@@ -130,8 +130,6 @@ def is_instance(value: Any, kind: Any) -> Any:
         return any(kind.kind in EXCEPTIONS.get(name, ()) for name in names)
     if not isinstance(kind, Type):
         raise CannotFollow("isinstance with this as its type is not followed.")
-    if kind.name == "Tensor" and getattr(value, "is_array", False):
-        return False
     if isinstance(value, Instance) and any(each.name == kind.name and each.is_foreign for each in value.cls.order):
         return True
     return kind.holds(value) or bool(kind.as_base and is_instance(value, kind.as_base))

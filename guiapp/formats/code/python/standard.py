@@ -274,6 +274,7 @@ def _shallow_copy(value: Any) -> Any:
     if isinstance(twin, Instance):
         if twin.state.get("is_sealed"):
             raise CannotFollow(f"a shallow copy of {twin} is not followed.")
+        value.state.setdefault("shallow copies", [value]).append(twin)
         twin.attributes, twin.state = dict(twin.attributes), dict(twin.state)
         if (items := value.state.get("items")) is not None:
             twin.state["items"] = twin.attributes if items is value.attributes else dict(items)

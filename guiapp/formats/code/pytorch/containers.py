@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections import OrderedDict
 from collections.abc import Callable
 from typing import Any
 
 from guiapp.formats.code.framework import Framework
-from guiapp.formats.code.python.budget import CannotFollow, Raised
+from guiapp.formats.code.python.budget import Raised
 from guiapp.formats.code.python.values import Class, Instance, Unknown, View, host_class
 from guiapp.formats.code.pytorch.module import is_parameter
 from guiapp.formats.code.tensor import Proxy
@@ -93,16 +94,10 @@ def containers(torch: Framework, parameter: Callable[[Any], Any]) -> dict[str, C
 
     def update(container: Instance, modules: Any = None, parameters: Any = None) -> None:
         given = modules or parameters or ()
-        if holds_parameters(container) and isinstance(given, dict) and [*given] != sorted(given):
-            container.state["has_no_order"] = True
+        if holds_parameters(container) and isinstance(given, dict) and not isinstance(given, OrderedDict):
+            given = {key: given[key] for key in sorted(given)}  # As a ParameterDict does, and a ModuleDict does not.
         for key, value in machine.builtins["dict"](given).items():
             put(container, key, value)
-
-    def ordered(container: Instance) -> dict[str, Any]:
-        """A ParameterDict sorts the keys of a dict but not of an OrderedDict, and here the two are one type."""
-        if container.state.get("has_no_order"):
-            raise CannotFollow("the order of this ParameterDict's keys is not followed.")
-        return held(container)
 
     def repeated(container: Instance, times: int) -> Instance:
         machine.budget.allocate(times * len(modules := list(held(container).values())))
@@ -122,18 +117,19 @@ def containers(torch: Framework, parameter: Callable[[Any], Any]) -> dict[str, C
         **dict.fromkeys(("pop", "__delitem__"), renumbering(taken)),
         "insert": renumbering(list.insert),
     }
-    in_order = {"__init__": start, "forward": forward, "__mul__": repeated, "__rmul__": repeated}
+    in_order: dict[str, Any] = {"__init__": start, "forward": forward, "__mul__": repeated, "__rmul__": repeated}
+    in_order["__imul__"] = lambda container, times: extend(container, repeated(container, times - 1))
     mapping: dict[str, Any] = {
         **dict.fromkeys(("__init__", "update"), update),
-        "__iter__": lambda container: list(ordered(container)),
+        "__iter__": lambda container: list(held(container)),
         "__contains__": lambda container, key: key in held(container),
         **dict.fromkeys(("pop", "__delitem__"), lambda container, key: container.attributes.pop(key)),
         "__getitem__": lambda container, key: machine.subscript(container.attributes, key),
         "__setitem__": put,
         "__len__": listing["__len__"],
-        "keys": lambda container: View(lambda: ordered(container)),
-        "values": lambda container: View(lambda: ordered(container).values()),
-        "items": lambda container: View(lambda: ordered(container).items()),
+        "keys": lambda container: View(lambda: held(container)),
+        "values": lambda container: View(lambda: held(container).values()),
+        "items": lambda container: View(lambda: held(container).items()),
         "clear": lambda container: container.attributes.clear(),
         "get": lambda container, key, default=None: held(container).get(key, default),
     }

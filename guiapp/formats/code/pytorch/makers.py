@@ -52,6 +52,11 @@ def _arange(graph: Tracer, start: Any = 0, end: Any = None, step: Any = 1) -> Co
     return constants.arange(graph, start, end, step)
 
 
+def _is_tensor(kind: str, value: Any) -> bool:
+    """`kind` is Tensor, or a name such as LongTensor."""
+    return isinstance(value, Proxy) and not value.is_array and (kind == "Tensor" or value.value.dtype == DTYPES[kind])
+
+
 def makers(boundary: Boundary) -> dict[str, Any]:
     def plain(name: str, function: Callable[..., Any], **fixed: Any) -> Callable[..., Any]:
         return partial(function_of(boundary, name, table.operation(name, function)), **fixed)
@@ -78,7 +83,10 @@ def makers(boundary: Boundary) -> dict[str, Any]:
         weights = Constant.parameter(dims, dtype="float32" if data is None else data.value.dtype)
         if data is not None and isinstance(values := data.value, Constant):
             weights.is_dense = starts_dense(values)
-        return Proxy(boundary, weights)
+        tensor = Proxy(boundary, weights)
+        if requires_grad is not True:
+            tensor.assign("requires_grad", requires_grad)
+        return tensor
 
     legacy = {name: plain(name, _legacy, dtype=name) for name in DTYPES if name.endswith("Tensor")}
     legacy["Tensor"] = plain("Tensor", _legacy, dtype="float32")
@@ -86,7 +94,7 @@ def makers(boundary: Boundary) -> dict[str, Any]:
     sized |= {"full": _full, "normal": _normal, "randint": _randint}
     return {
         **{name: partial(example, plain(name, function)) for name, function in sized.items()},
-        **{name: Type(name, partial(example, make), lambda v: isinstance(v, Proxy)) for name, make in legacy.items()},
+        **{name: Type(name, partial(example, make), partial(_is_tensor, name)) for name, make in legacy.items()},
         "tensor": plain("tensor", _written),
         **{name: partial(sharing, plain(name, _written)) for name in ("as_tensor", "from_numpy")},
         "arange": plain("arange", _arange),
@@ -95,5 +103,5 @@ def makers(boundary: Boundary) -> dict[str, Any]:
         "randperm": plain("randperm", lambda graph, n: _randint(graph, size=[n])),
         "scalar_tensor": plain("scalar_tensor", lambda graph, s: as_value(s)),
         "Parameter": Type("Parameter", parameter, is_parameter, takes_unknown=True),
-        "is_tensor": lambda value: isinstance(value, Proxy),
+        "is_tensor": partial(_is_tensor, "Tensor"),
     }

@@ -19,7 +19,7 @@ from guiapp.formats.code.python.verbs import changes_layers
 from guiapp.formats.code.pytorch.chain import apply_in_order
 from guiapp.formats.code.tensor import Proxy, live_tensors
 
-_MOVING = "to to_empty cuda cpu xpu float half bfloat16 double type requires_grad_ share_memory"
+_MOVING = "to to_empty cuda cpu xpu float half bfloat16 double type share_memory"
 # These change values, gradients or files, and no shape.
 _IMMATERIAL = (
     "zero_grad load_state_dict compile register_backward_hook register_full_backward_hook "
@@ -50,7 +50,11 @@ def registered(torch: Framework, module: Instance) -> list[tuple[str, Instance]]
     return [(name, v) for name, v in module.attributes.items() if torch.is_layer(v) and names[v] == name]
 
 
-def named_modules(torch: Framework, root: Instance, prefix: str = "", **_: Any) -> list[tuple[str, Instance]]:
+def named_modules(
+    torch: Framework, root: Instance, prefix: str = "", remove_duplicate: Any = True
+) -> list[tuple[str, Instance]]:
+    if not remove_duplicate:
+        raise CannotFollow("remove_duplicate=False is not followed.")
     found: dict[Instance, str] = {}
 
     def visit(module: Instance, path: str) -> None:
@@ -65,11 +69,16 @@ def named_modules(torch: Framework, root: Instance, prefix: str = "", **_: Any) 
 
 
 def _named_tensors(
-    torch: Framework, learned: bool, root: Instance, prefix: str = "", recurse: bool = True, **_: Any
+    torch: Framework,
+    learned: bool,
+    root: Instance,
+    prefix: str = "",
+    recurse: bool = True,
+    remove_duplicate: Any = True,
 ) -> list[tuple[str, Any]]:
     _finished(root)
     found: dict[Any, tuple[str, Any]] = {}
-    for path, module in named_modules(torch, root, prefix) if recurse else [(prefix, root)]:
+    for path, module in named_modules(torch, root, prefix, remove_duplicate) if recurse else [(prefix, root)]:
         if learned and module.state.get("is_sealed"):
             found[module] = f"{path}.weight".lstrip("."), module.attribute("weight")
         for name, value in module.attributes.items():
@@ -123,7 +132,16 @@ def _call(torch: Framework, module: Instance, /, *args: Any, **kwargs: Any) -> A
     return torch.enter(module, partial(_with_hooks, torch, module), args, kwargs)
 
 
+def _shared(torch: Framework, module: Instance) -> list[Any]:
+    """What PyTorch keeps in dictionaries, which a module shares with its shallow copies."""
+    held = {name: id(v) for name, v in module.attributes.items() if isinstance(v, Proxy) or torch.is_layer(v)}
+    return [held, *(len(module.state.get(key, ())) for key in ("hooks", "pre_hooks"))]
+
+
 def _with_hooks(torch: Framework, module: Instance, /, *args: Any, **kwargs: Any) -> Any:
+    for twin in module.state.get("shallow copies", ()):
+        if _shared(torch, twin) != _shared(torch, module):
+            alter(module, "it shares its weights, layers and hooks with a shallow copy, and one of the two is changed")
     if (reason := module.state.get("altered", torch.everything_altered)) and (inputs := live_tensors((args, kwargs))):
         origin = Origin(torch.graph.origin.path, torch.graph.origin.path, module.cls.name, module.line or None)
         return torch.boundary.call(origin, Tracer.opaque, inputs, None, params=None, reason=reason)
@@ -208,6 +226,11 @@ def module_class(torch: Framework, modules_of: Callable[[Instance], Instance]) -
         fn(module)
         return _finished(module)
 
+    def requires_grad_(module: Instance, requires_grad: Any = True) -> Instance:
+        for _, tensor in parameters(module):
+            tensor.assign("requires_grad", requires_grad)
+        return module
+
     def set_submodule(root: Instance, target: str, module: Any, strict: Any = False) -> None:
         path, _, name = target.rpartition(".")
         _at(root, path).assign(name, module)
@@ -221,7 +244,7 @@ def module_class(torch: Framework, modules_of: Callable[[Instance], Instance]) -
         **dict.fromkeys(_IMMATERIAL.split(), nothing),
         **dict.fromkeys(("get_submodule", "get_parameter", "get_buffer"), _at),
         **dict.fromkeys(("add_module", "register_module", "register_parameter"), _register),
-        **{function.__name__: function for function in (train, apply, set_submodule)},
+        **{function.__name__: function for function in (train, apply, requires_grad_, set_submodule)},
         "register_buffer": _register_buffer,
         "register_forward_hook": partial(_add_hook, "hooks"),
         "register_forward_pre_hook": partial(_add_hook, "pre_hooks"),
@@ -231,8 +254,8 @@ def module_class(torch: Framework, modules_of: Callable[[Instance], Instance]) -
         "eval": lambda module: module.attribute("train")(False),
         "children": lambda module: list(children(module)),
         "named_children": partial(registered, torch),
-        "modules": values(partial(named_modules, torch)),
-        "named_modules": lambda module, memo=None, prefix="", **_: named_modules(torch, module, prefix),
+        "modules": lambda module: [part for _, part in named_modules(torch, module)],
+        "named_modules": lambda module, memo=None, *args, **kwargs: named_modules(torch, module, *args, **kwargs),
         "parameters": values(parameters),
         "named_parameters": parameters,
         "buffers": values(buffers),

@@ -134,11 +134,27 @@ class TorchStandIn(Framework):
         name_state(self, model)
         result = super().trace(model, shapes)
         self.graph.mention_unused(self._parameters(parts))
+        self._mention_unregistered(model, parts)
         idle = [path for part, path in parts.items() if part.state.get("is_sealed") and part not in self.graph.counted]
         if idle and self.graph.reliable and self.graph.nodes:
             message = f"The total leaves out the parameters of {listed(idle[:6])}, which this pass never uses."
             self.graph.remark("unused_parameters", message, next(iter(self.graph.nodes.values())))
         return result
+
+    def _mention_unregistered(self, model: Instance, parts: dict[Instance, str]) -> None:
+        holders = (part for part in parts if "leaf" not in part.state)
+        if not any("." in name for part in holders for name, _ in self.children(part)):
+            return
+        registered = {part for _, part in module.named_modules(self, model)}
+        strays = {part: path for part, path in parts.items() if part not in registered}
+        lost = self._parameters(strays)
+        for holder in self._parameters({part: parts[part] for part in registered}):
+            lost.pop(holder, None)
+        if names := [*dict.fromkeys(label for label, _ in lost.values())]:
+            self.graph.notes.append(
+                f"The total counts {listed(names[:6])}, but PyTorch's parameters() does not look into a plain list or "
+                "dictionary. For training, use nn.ModuleList or nn.ModuleDict."
+            )
 
     def _parameters(self, parts: dict[Instance, str]) -> dict[Hashable, tuple[str, int]]:
         found: dict[Hashable, tuple[str, int]] = {}

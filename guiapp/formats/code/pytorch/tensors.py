@@ -71,6 +71,11 @@ def _size(x: Proxy, dim: Any = None) -> Any:
     return x.shape if dim is None else x.boundary.machine.subscript(x.shape, dim)
 
 
+def _requiring_grad(x: Proxy, requires_grad: Any = True) -> Proxy:
+    x.assign("requires_grad", requires_grad)
+    return x
+
+
 def _type(x: Proxy, *args: Any, **kwargs: Any) -> Any:
     if not args and not kwargs:
         return next(f"torch.{name}" for name, dtype in DTYPES.items() if "Tensor" in name and dtype == x.value.dtype)
@@ -99,5 +104,6 @@ _PROPERTIES: dict[str, Callable[[Proxy], Any]] = {
     "is_floating_point": lambda x: lambda: "float" in x.value.dtype,
     "new_tensor": lambda x: lambda data, **_: x.boundary.call("new_tensor", constants.literal, data),
     "requires_grad": lambda x: bool(getattr(x.value, "weights", None)),
+    "requires_grad_": lambda x: partial(_requiring_grad, x),
     "grad": lambda x: None,
 }
