@@ -328,3 +328,11 @@ def test_changes_in_place_to_modules_and_parameters(text, n):
 )
 def test_a_shallow_copy_shares_weights_and_layers_but_not_settings(change, shape):
     assert list(handed_to(f"import copy\n{change}"))[-1].shape == shape
+
+
+@pytest.mark.parametrize(("after", "is_masked"), [("", True), ("prune.remove(model[0], 'bias')", False)])
+def test_a_mask_from_pruning_keeps_a_layer_from_being_exported(after, is_masked):
+    network = handed_to(
+        f"from torch.nn.utils import prune\nprune.l1_unstructured(model[0], 'bias', 1)\n{after}"
+    ).network
+    assert any(code == "other_values" for code, _ in network.layers[-1].remarks) == is_masked

@@ -151,6 +151,8 @@ def _with_hooks(torch: Framework, module: Instance, /, *args: Any, **kwargs: Any
         if (given := hook(module, args, kwargs) if with_kwargs else hook(module, args)) is not None:
             args, kwargs = given if with_kwargs else (given if isinstance(given, tuple) else (given,), kwargs)
     result = module.attribute("forward")(*args, **kwargs)
+    if module.state.get("masks"):
+        torch.graph.changes_values([x.value for x in live_tensors(result)], "It is pruned, and the mask is not kept.")
     for hook, with_kwargs in module.state.get("hooks", ()):
         given = hook(module, args, kwargs, result) if with_kwargs else hook(module, args, result)
         result = result if given is None else given
@@ -280,10 +282,14 @@ def _own_tensor(module: Any, name: str) -> Proxy | None:
     return tensor
 
 
-def prune(module: Instance) -> None:
+def prune(module: Instance, function: str) -> None:
     """Some of its weights are held at zero, and which ones depends on their values."""
-    if isinstance(weight := module.attributes.get("weight"), Proxy):
-        weight.attribute("data").attribute("mul_")(weight.boundary.constant(weight.shape))
+    if function not in ("remove", "is_pruned"):
+        for tensor in filter(is_parameter, module.attributes.values()):
+            tensor.attribute("mul_")(tensor.boundary.constant(tensor.shape))
+    # `remove` drops one mask, and `global_unstructured` is told of the module once for each that it adds.
+    masks = module.state.get("masks", 0)
+    module.state["masks"] = max(masks + {"remove": -1, "is_pruned": 0}.get(function, 1), 0)
 
 
 def _put_under(norm: str, dim: Any, module: Instance, name: str, tensors: dict[str, Constant]) -> None:

@@ -167,7 +167,7 @@ class TorchStandIn(Framework):
 
     def handed_over(self, callee: Unknown, layer: Instance) -> None:
         if ".prune." in callee.path and callee.path.startswith("torch."):
-            module.prune(layer)
+            module.prune(layer, callee.path.rpartition(".")[2])
         elif callee.path.startswith("torch.") and not _LOOKING.search(callee.path):
             self.alter(layer, f"it is given to {callee}")
         elif not callee.path.startswith("torch."):
