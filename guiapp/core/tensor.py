@@ -51,6 +51,9 @@ class Tensor(NamedTuple):
 @cache
 def _channel_axes(rank: int, spatial: tuple[int, ...]) -> tuple[int, ...]:
     others = tuple(axis for axis in range(rank) if axis not in spatial)
+    if rank == 1:
+        # Flattened whole, so there is no batch axis to set apart.
+        return others
     if len(others) <= 2 or (not spatial and rank <= 5):
         return others[1:]
     return (rank - 1,) if spatial and rank - 1 in others else ()

@@ -235,3 +235,10 @@ def test_a_pool_over_the_channels_has_positions_for_its_channels_until_they_are_
     analysis = analysed((1, 1, 12), *there, permute("back", 0, 2, 1), conv("d", 1))
     # Before clipping, the padding counts at both ends.
     assert (analysis["m"].field_size, analysis["d"].field_size) == ((14,), measured(analysis)[0])
+
+
+def test_a_tensor_that_is_flattened_whole_is_one_unit():
+    layers = [{"type": "input", "shape": [1, 4, 6, 7]}, {"name": "flat", "type": "reshape", "shape": [-1]}]
+    analysis = guiapp.analyse(guiapp.Network.from_dict({"layers": layers}))
+    assert analysis["flat"].field_size == (6, 7)
+    assert analysis.receptive_field("flat", at=()).mask().all()
