@@ -41,10 +41,15 @@ _METHODS = (
 # What these make of a size mostly scales values, which changes no shape.
 _SCALING = ("sqrt", "log", "log2", "log10", "exp")
 _OF_EACH = "floor ceil trunc rint round abs absolute sign sqrt square exp log log2 log10 sin cos tanh"
+# A write into what these give reaches their argument.
+_VIEWS = (
+    "split array_split hsplit vsplit dsplit flip fliplr flipud rot90 moveaxis rollaxis expand_dims atleast_1d "
+    "atleast_2d atleast_3d asanyarray ascontiguousarray trim_zeros real"
+)
 _FUNCTIONS = (
-    f"{_METHODS} {_OF_EACH} concatenate stack hstack vstack around power add subtract multiply divide floor_divide mod "
-    "maximum minimum gcd lcm amax amin median unique flip roll append tile where expand_dims array_equal "
-    "count_nonzero isclose allclose atleast_1d"
+    f"{_METHODS} {_OF_EACH} {_VIEWS} concatenate stack hstack vstack around power add subtract multiply divide "
+    "floor_divide mod maximum minimum gcd lcm amax amin median unique roll append tile where array_equal "
+    "count_nonzero isclose allclose"
 )
 
 
@@ -298,18 +303,20 @@ def _computed(boundary: Boundary, function: Callable[..., Any], args: Any, kwarg
     most = math.prod(max(_cells(part), 1) for part in parts)
     if name in ("repeat", "tile"):
         most *= math.prod(int(np.max(each, initial=1)) for each in _leaves(given[1:]) if each is not None)
-    if most > _MOST_NUMBERS**2:
+    pieces = max((each for each in given[1:] if isinstance(each, int)), default=0) if "split" in name else 0
+    if most > _MOST_NUMBERS**2 or pieces > _MOST_NUMBERS:
         raise _NoNumbers
     with warnings.catch_warnings(action="ignore"):
         result = _wrapped(boundary, function(*args, **kwargs))
-    if isinstance(source, Array) and isinstance(result, Array) and np.may_share_memory(args[0], result.numbers):
-        source.shares_memory = result.shares_memory = True
+    for part in _leaves(result) if isinstance(source, Array) else ():
+        if isinstance(part, Array) and np.may_share_memory(args[0], part.numbers):
+            source.shares_memory = part.shares_memory = True
     return result
 
 
 def _wrapped(boundary: Boundary, result: Any) -> Any:
-    if isinstance(result, tuple):
-        return tuple(_wrapped(boundary, each) for each in result)
+    if isinstance(result, list | tuple):
+        return (list if isinstance(result, list) else tuple)(_wrapped(boundary, each) for each in result)
     if not isinstance(result, np.ndarray | np.generic):
         return result
     dtype = _dtype(result.dtype).name

@@ -200,6 +200,13 @@ class Net(nn.Module):
     assert analysis[analysis.outputs[0]].shape == shape
 
 
+@pytest.mark.parametrize(
+    "view", ["np.split(k, 2)[1]", "np.array_split(k, 2)[1]", "np.atleast_2d(k)[0, 1:]", "np.moveaxis(k, 0, 0)[1:]"]
+)
+def test_a_write_through_a_view_reaches_the_array(view):
+    assert_as_python(f"{NUMPY}k = np.array([1, 2])\n{view}[0] = 3\nn = int(k[1])")
+
+
 @pytest.mark.parametrize("call", ["np.add(k, 2, out=k)", "k.clip(3, 5, out=k)", "np.cumsum([2, 2], out=k[::-1])"])
 def test_numpy_writes_into_out(call):
     assert_as_python(f"{NUMPY}k = np.array([1, 3])\nresult = {call}\nn = int(k[0])")
