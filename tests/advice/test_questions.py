@@ -63,6 +63,9 @@ def test_a_fix_for_every_size_leads_and_one_that_breaks_sizes_says_so():
 def test_a_name_that_is_a_particle_is_quoted():
     net = network((1, 4, 8, 8), conv("up", in_channels=3))
     assert first(net)[1][0] == "Give “up” in_channels 4"
+    net = network((1, 4, 8, 8), conv("c", out_channels=6, groups=4), conv("up", in_channels=6))
+    assert "Give c out_channels 8, and give “up” in_channels 8" in first(net)[1]
+    assert first(network((1, 4, 1, 1), pool("down")))[1][0] == "Remove “down”"
 
 
 @pytest.mark.parametrize(

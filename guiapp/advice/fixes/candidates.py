@@ -31,7 +31,7 @@ Candidates: TypeAlias = Iterator[Candidate | None]
 def spoken(name: str) -> str:
     """A layer's name, or a list of them, after a verb, with which a word such as "up" would make another verb."""
     first = name.split(" ")[0].rstrip(",")
-    return f"“{first}”{name[len(first) :]}" if first in _PARTICLES else name
+    return f"“{first}”{name[len(first) :]}" if first.lower() in _PARTICLES else name
 
 
 def change(name: str, /, **values: Any) -> Edit:
@@ -49,4 +49,4 @@ def recount(cost: float, name: str, remark: str = "", /, **values: Any) -> Candi
 
 
 def removal(cost: float, name: str) -> Candidate:
-    return Candidate(cost, f"Remove {name}", (RemoveLayer(name),))
+    return Candidate(cost, f"Remove {spoken(name)}", (RemoveLayer(name),))

@@ -80,7 +80,7 @@ def _other_rank(step: Step, tensor: Tensor, rank: int | None) -> Iterator[Candid
         yield _appending(SOUND + 1, f"Flatten {spoken(name)}", step, "flatten")
     for axis in dict.fromkeys((len(dims), 1)) if rank == len(dims) + 1 else ():
         grown = show_shape([*dims[:axis], 1, *dims[axis:]])
-        yield _appending(SOUND, f"Unsqueeze {name} to {grown}", step, "unsqueeze", axes=[axis])
+        yield _appending(SOUND, f"Unsqueeze {spoken(name)} to {grown}", step, "unsqueeze", axes=[axis])
 
 
 def _matching(step: Step, tensor: Tensor, target: dict[str, Any], sizes: Any) -> Iterator[Candidate]:

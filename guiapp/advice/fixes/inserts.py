@@ -24,7 +24,7 @@ def inserting(cost: float, words: str, reader: Step, kind: str, index: int = 0, 
 
 
 def permuting(cost: float, reader: Step, index: int, order: Sequence[int], remark: str = "") -> Candidate:
-    words = f"Permute {reader.sources[index]} by {list(order)}{remark}"
+    words = f"Permute {spoken(reader.sources[index])} by {list(order)}{remark}"
     return inserting(cost, words, reader, "permute", index, order=order)
 
 
@@ -32,7 +32,7 @@ def unsqueezing(cost: float, reader: Step, index: int, axes: Sequence[int]) -> C
     dims = list(reader.inputs[index].dims)
     for axis in axes:
         dims.insert(axis, 1)
-    words = f"Unsqueeze {reader.sources[index]} to {show_shape(dims)}"
+    words = f"Unsqueeze {spoken(reader.sources[index])} to {show_shape(dims)}"
     return inserting(cost, words, reader, "unsqueeze", index, axes=tuple(axes))
 
 

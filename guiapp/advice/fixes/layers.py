@@ -17,7 +17,7 @@ from guiapp.advice.walk import channel_axis, is_unflattened, lineage, numbers, o
 from guiapp.core.edits import ChangeType, InsertAfter, RemoveLayer
 from guiapp.core.inference import Inference
 from guiapp.core.layers.borders import Pad
-from guiapp.core.notation import plural, show_shape
+from guiapp.core.notation import listed, plural, show_shape
 from guiapp.core.sizes import plain, product, size_of
 from guiapp.core.step import Step
 
@@ -40,7 +40,7 @@ def for_misread_axes(analysis: Inference, problem: Problem, step: Step) -> Candi
             edit = insert_before(step, "permute", order=order)
         else:
             edit = InsertAfter(name, "permute", {"order": order})
-        yield Candidate(1, f"Permute {name} by {list(order)}, to {meant}", (edit,))
+        yield Candidate(1, f"Permute {spoken(name)} by {list(order)}, to {meant}", (edit,))
         if shape := getattr(source.layer, "shape", None) if not source.sources else None:
             # Data that the first layer's in_channels disagrees with exists. A mere shape was probably mistyped.
             cost = 2 if problem.code == "channel_mismatch" else 0
@@ -315,7 +315,8 @@ def _types(analysis: Inference, problem: Problem, step: Step) -> Candidates:
     for cost, dtype in enumerate(dtypes):
         odd = [index for index, tensor in enumerate(step.inputs) if tensor.dtype != dtype]
         casts = tuple(insert_before(step, "cast", index, dtype=dtype) for index in odd)
-        yield Candidate(SOUND + cost, f"Cast {', '.join(step.sources[index] for index in odd[:3])} to {dtype}", casts)
+        who = listed([step.sources[index] for index in odd], most=3)
+        yield Candidate(SOUND + cost, f"Cast {spoken(who)} to {dtype}", casts)
         if problem.cause_setting == "dtype":
             yield setting(SOUND + cost + 0.5, problem.cause, dtype=dtype)
 
@@ -343,7 +344,7 @@ def _second_input(analysis: Inference, problem: Problem, step: Step) -> Candidat
     alike = [layer.name for layer in above if analysis.steps[layer.name].tensor == step.inputs[0]]
     for rank, name in enumerate([name for name in reversed(alike) if name != step.sources[0]][:3]):
         edit = change(problem.layer, inputs=[name, *step.sources])
-        yield Candidate(SOUND + rank, f"Let {spoken(problem.layer)} read {name} too", (edit,))
+        yield Candidate(SOUND + rank, f"Let {spoken(problem.layer)} read {spoken(name)} too", (edit,))
 
 
 def _other_size(analysis: Inference, problem: Problem, step: Step) -> Candidates:

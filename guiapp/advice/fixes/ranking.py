@@ -262,7 +262,7 @@ def _tried_as_is(
             network, fix = edit.apply(network), Fix(candidate.description, (*fix.edits, edit))
         except ValueError:
             return None
-        told.append(f"{name} {key} {count}")
+        told.append(f"{spoken(name)} {key} {count}")
     for name, step in before.steps.items():
         now = after.steps.get(name)
         if now and now.tensor is None and (step.tensor or (name == problem.layer and not now.outcome)):

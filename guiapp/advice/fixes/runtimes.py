@@ -86,7 +86,7 @@ def _explicit_borders(textbook: Step) -> Iterator[Candidate]:
     if getattr(layer, "padding", None) != explicit:
         yield setting(AT_THE_CAUSE - 1, layer.name, ", which reads the same cells", padding=explicit)
     befores, afters = (show_per_axis(side) for side in zip(*pairs, strict=True))
-    words = f"Add a Pad layer ({befores} before, {afters} after) and leave {layer.name} unpadded"
+    words = f"Add a Pad layer ({befores} before, {afters} after) and leave {spoken(layer.name)} unpadded"
     if layer.pools == "max":
         # Zeros could win a maximum that the pool's own padding never does. Repeated border cells cannot.
         yield Candidate(AT_THE_CAUSE, words, (plain, insert_before(textbook, "pad", pads=pads, mode="replicate")))

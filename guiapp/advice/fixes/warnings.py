@@ -162,7 +162,7 @@ def _made_causal(step: Step) -> Candidate | None:
     layer, name = step.layer, step.layer.name
     if layer.type in ("group_norm", "layer_norm"):
         edit = ChangeType(name, "layer_norm", {"axes": (channel_axis(output(step)),)})
-        return Candidate(0, f"Normalise {name} over the channels of each step", (edit,))
+        return Candidate(0, f"Normalise {spoken(name)} over the channels of each step", (edit,))
     cures: dict[str, Any] = {"causal": True, "direction": "forward", "padding_mode": "zeros"}
     cures["mode"] = {"upsample": "nearest", "pad": "zeros"}.get(layer.type)
     values = {key: value for key, value in cures.items() if value and getattr(layer, key, value) != value}
