@@ -117,6 +117,11 @@ def _show_ratio(value: float) -> str:
     return str(fraction) if fraction.numerator == 1 else f"{value:.4g}"
 
 
+def show_decimal(value: float) -> str:
+    """Every digit before the point, and at most three after it."""
+    return f"{round(value, 3):.15g}"
+
+
 def show_count(count: Size | PlainSize) -> str:
     """A count in full, such as 1,234,567."""
     return _with_factor(count, lambda number: f"{number:,}")

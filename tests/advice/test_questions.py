@@ -74,3 +74,11 @@ def test_a_name_that_is_a_particle_is_quoted():
 )
 def test_rules_are_given_by_example(residues, period, words):
     assert str(rule_of([size for size in range(7, 200) if size % period in residues], range(1, 200))) == words
+
+
+def test_the_numbers_of_a_long_signal_are_not_rounded():
+    net = network((1, 4, 4096), pool("frames", 1024), merge("concat", "x", "frames"))
+    assert "divides the size by 1024," in first(net)[0].message
+    branches = conv("a", kernel=7, stride=2), conv("b", stride=2, padding=1, inputs=["x"])
+    problem = guiapp.analyse(network((1, 4, 220_503), *branches, merge("add", "a", "b"))).problems[0]
+    assert "stride 2 alone gives 110251.5" in problem.message

@@ -23,7 +23,7 @@ from guiapp.core.errors import ShapeError
 from guiapp.core.inference import Inference
 from guiapp.core.layers.merging import Concat
 from guiapp.core.links.maps import number
-from guiapp.core.notation import axis_names, listed, plural, show_shape
+from guiapp.core.notation import axis_names, listed, plural, show_decimal, show_shape
 from guiapp.core.sizes import Size, differ
 from guiapp.core.step import Step
 
@@ -225,7 +225,7 @@ def _scaled_apart(branches: BranchPair, resizes: list[list[SizeChange]]) -> Diag
 def _scaling(scale: Fraction, what: str) -> str:
     if scale == 1:
         return f"keeps {what}"
-    return f"divides {what} by {float(1 / scale):.3g}" if scale < 1 else f"multiplies {what} by {float(scale):.3g}"
+    return f"{'divides' if scale < 1 else 'multiplies'} {what} by {show_decimal(float(max(scale, 1 / scale)))}"
 
 
 def _only_rounds(resize: SizeChange, index: int) -> bool:
@@ -256,7 +256,7 @@ def _drift_in_words(resize: SizeChange, path: list[SizeChange], index: int) -> t
         setting = "ceil_mode" if "ceil_mode" in resize.step.layer.settings else "stride"
         return f"{name} rounds {size} {'down' if resize.drift < 0 else 'up'} to {out}", setting
     if axis.stride > 1:
-        alone = f"stride {axis.stride} alone gives {size / axis.stride:g}"
+        alone = f"stride {axis.stride} alone gives {show_decimal(size / axis.stride)}"
         return f"{name} turns {size} into {out}, where {alone}", "padding"
     needs = f"its window of {axis.span} needs {plural(axis.span - 1, 'cell')} of padding in all, not {before + after}"
     even = ", and an even window cannot be padded equally at both ends" if axis.span % 2 == 0 else ""

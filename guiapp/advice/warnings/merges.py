@@ -9,7 +9,7 @@ from guiapp.advice.walk import branch_pair, channel_axis, first_setting, lineage
 from guiapp.core.field.rims import AxisReach
 from guiapp.core.field.spans import mean_ends
 from guiapp.core.inference import Inference
-from guiapp.core.notation import axis_names, show_shape
+from guiapp.core.notation import axis_names, show_decimal, show_shape
 from guiapp.core.step import Step
 
 
@@ -143,8 +143,9 @@ def _misaligned(analysis: Inference, step: Step, name: str, index: int, shift: f
     if start and coarsest > start[1] and abs(shift) == coarsest / 2:
         return None
     cause = max(pushes, key=lambda push: push[0])[1]
+    distance = f"{show_decimal(abs(shift))} input {'cell' if abs(shift) == 1 else 'cells'}"
     message = (
-        f"The fields of {first} and {name} are centred {abs(shift):.3g} input {'cell' if abs(shift) == 1 else 'cells'} "
+        f"The fields of {first} and {name} are centred {distance} "
         f"apart in the {axis_names(rank)[index]}, so cells that describe different places are joined. "
         f"{cause.layer.name} shifts them most."
     )
