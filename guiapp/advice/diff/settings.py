@@ -80,7 +80,7 @@ def constant_steps(layer: WithConstant) -> list[dict[str, Any]]:
         steps = [("mul", value and 1 / value)]
     else:
         side = {"constant's side": "left" if first else "right"} if function not in ("add", "mul") else {}
-        return [] if (function, value) in _IDLE else [_with_constant(function, value) | side]
+        return [] if (function, value) in _IDLE and not first else [_with_constant(function, value) | side]
     return [_with_constant(*step) for step in steps if step not in _IDLE]
 
 

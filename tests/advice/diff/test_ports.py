@@ -256,3 +256,9 @@ def test_element_types_and_shared_weights_are_noted():
     assert not guiapp.diff(built("float32", {}), built("float32", {})).notes
     types, sharing = guiapp.diff(built("float32", {}), built("float16", {"tied": True})).notes
     assert "holds float16" in types and "in A none, and in B b" in sharing
+
+
+def test_only_an_exponent_of_one_changes_nothing():
+    power = {"type": "with_constant", "function": "pow", "value": 1}
+    assert kinds(network(), network(power)) == []
+    assert kinds(network(), network(power | {"constant_first": True})) == ["missing"]
