@@ -5,7 +5,7 @@ from fractions import Fraction
 from math import prod
 from typing import NamedTuple
 
-from guiapp.advice.walk import main_index, output
+from guiapp.advice.walk import main_index, output, windows_of
 from guiapp.core.inference import Inference
 from guiapp.core.links.link import IDENTITY
 from guiapp.core.step import Step
@@ -62,3 +62,8 @@ def size_changes(analysis: Inference, path: Sequence[Step], index: int) -> list[
 
 def total_scale(resizes: Iterable[SizeChange]) -> Fraction:
     return prod((resize.scale for resize in resizes), start=Fraction(1))
+
+
+def unpadded_windows(resizes: Iterable[SizeChange]) -> list[Step]:
+    """The windows among them that change the size at stride 1."""
+    return [resize.step for resize in resizes if resize.scale == 1 and windows_of(resize.step)]

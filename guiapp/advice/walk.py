@@ -27,6 +27,11 @@ def windows_of(step: Step) -> tuple[ResolvedWindow, ...]:
     return (step.outcome.windows or ()) if step.outcome else ()
 
 
+def resizes_at_stride_one(step: Step) -> bool:
+    strides = {resolved.window.stride for resolved in windows_of(step)}
+    return strides == {1} and step.inputs[0].spatial_dims != output(step).spatial_dims
+
+
 def numbers(sizes: Iterable[object]) -> tuple[int, ...] | None:
     """The sizes, if all of them are numbers."""
     sizes = tuple(sizes)

@@ -149,19 +149,12 @@ def _cutting(operation: Operation) -> str:
     axes: dict[AxisCut, list[str]] = {}
     for name, cut in operation.cuts.items():
         axes.setdefault(cut, []).append(name)
-    return listed(
-        [
-            ("pads" if max(before, after) > 0 else "cuts off")
-            + (
-                f" {before} before and {after} after"
-                if max(before, after) > 0
-                else f" {-before} before and {-after} after"
-            )
-            + f" along the {listed(names)}"
-            + f" in steps of {step}" * (step > 1)
-            for (before, after, step), names in axes.items()
-        ]
-    )
+    words = []
+    for (before, after, step), names in axes.items():
+        verb, sign = ("pads", 1) if max(before, after) > 0 else ("cuts off", -1)
+        steps = f" in steps of {step}" if step > 1 else ""
+        words.append(f"{verb} {sign * before} before and {sign * after} after along the {listed(names)}{steps}")
+    return listed(words)
 
 
 def _resizes(one: Operation, other: Operation, same_input: bool, says_where: bool) -> Iterator[Contrast]:

@@ -106,9 +106,9 @@ class _Report:
             elif self.altered.intersection(one.sources):
                 self.altered.add(one)
         pairs = {one.name: self.partner[one].name for one in self.sides[0][:-1] if one in self.partner}
-        notes = [f"Neither input has numbers for its sizes, so they were compared at {both.example}."] * bool(
-            both.example
-        )
+        notes = []
+        if both.example:
+            notes.append(f"Neither input has numbers for its sizes, so they were compared at {both.example}.")
         if self.half_known:
             notes.append(f"A constant of {listed(self.half_known)} is known on one side only, and taken as a weight.")
         notes += self._unlike_storage(both.inputs)
@@ -307,9 +307,7 @@ class _Report:
             kind = "cells" if same_sizes or one.sizes == other.sizes else "shape"
             effect = f"The counterpart of {ours[0].layer} is {self.partner[ours[0].source].name}." if ours else ""
             contrast = Contrast(kind if ours and theirs else "missing", words[0], words[1], effect)
-        elif order != sorted(order) and one.kind not in COMMUTING and one.kind == other.kind:
-            if one.settings.get("function") in ("mean", "squared_difference", "equal", "and", "or", "xor"):
-                return [(one.inputs[i], other.inputs[j]) for i, j in sorted(places.items())]
+        elif order != sorted(order) and one.kind == other.kind and not _is_symmetric(one):
             kind = "order" if one.kind in ("concat", OUTPUTS) else "values"
             contrast = Contrast(kind, words[0], words[1], "These are the same, in another order.")
         else:
@@ -399,6 +397,11 @@ class _Report:
 
 def _is_merged(axes: ax.Axes) -> bool:
     return any(len(axis) > 1 or part.stride > 1 for axis in axes for part in axis)
+
+
+def _is_symmetric(operation: Operation) -> bool:
+    functions = ("mean", "squared_difference", "equal", "and", "or", "xor")
+    return operation.kind in COMMUTING or operation.settings.get("function") in functions
 
 
 def _is_unnamed(operation: Operation) -> bool:

@@ -10,10 +10,19 @@ from guiapp.advice.fixes.costs import AT_THE_CAUSE, SOUND, SYMPTOM, WORKAROUND
 from guiapp.advice.fixes.inserts import insert_before, inserting, permuting, projecting, unsqueezing
 from guiapp.advice.fixes.sizes import input_shape, keeping_size, other_input, other_inputs, solved, with_channels
 from guiapp.advice.problem import Problem
-from guiapp.advice.resizes import SizeChange, size_changes, total_scale
+from guiapp.advice.resizes import SizeChange, size_changes, total_scale, unpadded_windows
 from guiapp.advice.search.solve import collapsed, settings_in_words, solutions
 from guiapp.advice.search.sweep import input_tensor
-from guiapp.advice.walk import BranchPair, branch_pair, channel_axis, lineage, numbers, output, windows_of
+from guiapp.advice.walk import (
+    BranchPair,
+    branch_pair,
+    channel_axis,
+    lineage,
+    numbers,
+    output,
+    resizes_at_stride_one,
+    windows_of,
+)
 from guiapp.core.inference import Inference
 from guiapp.core.layers.merging import Concat
 from guiapp.core.layers.resizing import Upsample
@@ -142,7 +151,6 @@ def at_the_cause(analysis: Inference, problem: Problem, step: Step) -> Candidate
     yield from _border_losses(analysis, problem, step)
     if not scaled:
         yield from _level_by_level(tables[0][0] + tables[1][0])
-    if not scaled:
         for table in tables:
             yield from _restoring(problem, table)
     for side, path in enumerate(branches.paths if scaled else ()):
@@ -179,12 +187,7 @@ def _same_padding(cost: float, names: list[str]) -> Candidate:
 def _border_losses(analysis: Inference, problem: Problem, step: Step) -> Iterator[Candidate]:
     """Padding for all the windows that change the size at stride 1, on the way to any input of the merge."""
     pairs = [branch_pair(analysis, step.sources[0], other) for other in step.sources[1:_MAX_BRANCHES]]
-    losing = [
-        above
-        for above in dict.fromkeys(above for branches in pairs for above in branches.steps)
-        if {resolved.window.stride for resolved in windows_of(above)} == {1}
-        and above.inputs[0].spatial_dims != output(above).spatial_dims
-    ]
+    losing = list(filter(resizes_at_stride_one, dict.fromkeys(above for pair in pairs for above in pair.steps)))
     if len(losing) > 1:
         yield keeping_size(AT_THE_CAUSE, losing)
     if any(above.layer.name == problem.cause for above in losing):
@@ -208,7 +211,7 @@ def _level_by_level(resizes: list[SizeChange]) -> Iterator[Candidate]:
         elif isinstance(resize.step.layer, Upsample) and downs:
             targets[resize.name] = downs.pop().step.sources[0]
     if len(targets) > 1:
-        unpadded = [resize.step for resize in resizes if resize.scale == 1 and windows_of(resize.step)]
+        unpadded = unpadded_windows(resizes)
         padding = keeping_size(0, unpadded)
         words = f"Let {spoken(listed([*targets], most=3))} resize to the sizes on the way down"
         words += f", and p{padding.description[1:]}" if unpadded else ""

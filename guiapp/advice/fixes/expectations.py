@@ -12,7 +12,7 @@ from guiapp.advice.fixes.inserts import insert_before, inserting
 from guiapp.advice.fixes.layers import for_rows
 from guiapp.advice.fixes.sizes import keeping_size, other_inputs, solved, with_channels
 from guiapp.advice.problem import Problem
-from guiapp.advice.resizes import SizeChange
+from guiapp.advice.resizes import SizeChange, unpadded_windows
 from guiapp.advice.search.solve import collapsed
 from guiapp.advice.walk import channel_axis, lineage, numbers, output, windows_of
 from guiapp.core.edits import InsertAfter
@@ -103,7 +103,7 @@ def _other_map(
         yield from solved(SOUND, last, wanted, ("padding", "output_padding", "output_size", "scale"))
         yield from solved(SOUND + 5, last, wanted, ("kernel",))
         yield from _more_stages(last, wanted)
-    if unpadded := [resize.step for resize in resizes if resize.scale == 1 and windows_of(resize.step)]:
+    if unpadded := unpadded_windows(resizes):
         yield keeping_size(AT_THE_CAUSE, unpadded)
     if prod(wanted) == 1 or (min(wanted) == 1 and len(wanted) > 1):
         words = f"Pool {spoken(step.layer.name)} to {show_shape(wanted)}"

@@ -10,10 +10,11 @@ from guiapp.advice.fixes.costs import AT_THE_CAUSE, SOUND, SYMPTOM, WORKAROUND
 from guiapp.advice.fixes.inserts import insert_before, inserting, permuting, projecting
 from guiapp.advice.fixes.sizes import input_shape, keeping_size, other_inputs, solved, with_channels
 from guiapp.advice.problem import Problem
+from guiapp.advice.resizes import unpadded_windows
 from guiapp.advice.search.solve import collapsed
 from guiapp.advice.search.sweep import input_tensor
 from guiapp.advice.search.trials import analysed
-from guiapp.advice.walk import channel_axis, is_unflattened, lineage, numbers, output, windows_of
+from guiapp.advice.walk import channel_axis, is_unflattened, lineage, numbers, output, resizes_at_stride_one
 from guiapp.core.edits import ChangeType, InsertAfter, RemoveLayer
 from guiapp.core.inference import Inference
 from guiapp.core.layers.borders import Pad
@@ -127,13 +128,7 @@ def _features(analysis: Inference, problem: Problem, step: Step) -> Candidates:
             yield from for_rows(analysis, cause)
             return
         sliding = [above for above in lineage(analysis, problem.cause) if not above.layer.transposed]
-        unpadded = [
-            above
-            for above in reversed(sliding)
-            if {resolved.window.stride for resolved in windows_of(above)} == {1}
-            and above.inputs[0].spatial_dims != output(above).spatial_dims
-        ]
-        if unpadded:
+        if unpadded := list(filter(resizes_at_stride_one, reversed(sliding))):
             yield keeping_size(SOUND - 0.5, unpadded)
         yield from other_inputs(SOUND, analysis, name)
         channels, cells = grid.dims[channel_axis(grid)], product(grid.spatial_dims)
@@ -153,7 +148,7 @@ def _more_room(analysis: Inference, problem: Problem, step: Step) -> Candidates:
         yield removal(SOUND + (2 if layer.family == "pooling" else 4), layer.name)
         if layer.convolves:
             yield setting(SOUND + 2, layer.name, stride=1)
-    if unpadded := [resize.step for resize in resizes if resize.scale == 1 and windows_of(resize.step)]:
+    if unpadded := unpadded_windows(resizes):
         yield keeping_size(SOUND + 3, unpadded)
 
 
