@@ -202,3 +202,8 @@ def test_a_model_that_does_not_fit_opens_with_its_error(load):
     analysis = guiapp.analyse(load(model(IMAGE, *nodes, w=ones(6, 5, 3, 3))))
     assert [error.code for error in analysis.errors.values()] == ["channel_mismatch"]
     assert analysis["y"].waits_for == analysis["a"].name
+
+
+def test_an_open_batch_is_not_named_like_another_axis(load):
+    points = model([None, "N", 3], node("Relu", "x", "y"))
+    assert load(points).first_input.shape == ("N1", "N", 3)

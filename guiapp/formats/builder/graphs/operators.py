@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 from guiapp.core.errors import LoadError, quoted
 from guiapp.core.limits import MAX_SETTING
+from guiapp.core.notation import free_name
 from guiapp.core.remarks import COMPARE, Condition
 from guiapp.core.sizes import UNKNOWN, PlainSize, Shape
 from guiapp.core.tensor import spatial_axes
@@ -253,7 +254,7 @@ class GraphReader(Builder):
         self.op = Op("Input", (), (port,), scope=port.names[:1])
         if port.shape is None:
             raise LoadError(f"The input {quoted(port.names[0])} has no shape. Export the model with one.")
-        dtype, rank = port.dtype or "float32", len(port.shape)
+        dtype, rank, taken = port.dtype or "float32", len(port.shape), set(map(str, port.shape))
         if not rank:
             return Constant((), dtype)
         spatial = spatial_axes(rank, self.layout == "channels_last")
@@ -263,7 +264,9 @@ class GraphReader(Builder):
         def named(axis: int, size: PlainSize) -> PlainSize:
             if isinstance(size, int) or (size and size.isidentifier() and len(size) < 60 and size.lower() != "none"):
                 return size
-            return letters.get(axis, "C" if rank <= 5 else f"S{axis}_") + number if axis else "N"
+            name = letters.get(axis, "C" if rank <= 5 else f"S{axis}_") + number if axis else "N"
+            # One name on two axes would say that they are equal.
+            return free_name(name, taken) if name in taken else name
 
         node = self.append("input", shape=[named(*entry) for entry in enumerate(port.shape)], dtype=dtype)
         node.aliases += port.names
