@@ -308,8 +308,8 @@ def _computed(boundary: Boundary, function: Callable[..., Any], args: Any, kwarg
         raise _NoNumbers
     with warnings.catch_warnings(action="ignore"):
         result = _wrapped(boundary, function(*args, **kwargs))
-    for part in _leaves(result) if isinstance(source, Array) else ():
-        if isinstance(part, Array) and np.may_share_memory(args[0], part.numbers):
+    for part in _leaves(result):
+        if isinstance(source, Array) and isinstance(part, Array) and np.may_share_memory(args[0], part.numbers):
             source.shares_memory = part.shares_memory = True
     return result
 
