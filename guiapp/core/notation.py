@@ -114,7 +114,7 @@ def show_per_axis(values: Iterable[Size | PlainSize | float]) -> str:
 
 def _show_ratio(value: float) -> str:
     fraction = Fraction(value).limit_denominator(4096)
-    return str(fraction) if fraction.numerator == 1 else f"{value:.4g}"
+    return str(fraction) if fraction.numerator == 1 else f"{value:.4g}" if value < 1000 else show_decimal(value)
 
 
 def show_decimal(value: float) -> str:

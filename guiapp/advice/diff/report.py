@@ -418,4 +418,5 @@ def _commute(pool: Operation, activation: Operation) -> bool:
         return False
     picks_cells = (pool.kind == "cut" and not pool.settings) or pool.settings.get("mode") == "nearest"
     is_max = pool.settings.get("keeps") == "the largest value" and pool.settings.get("padding holds") != "zeros"
-    return picks_cells or (is_max and activation.settings.get("function") in RISING)
+    falls = any(activation.settings.get(name, 0) < 0 for name in ("slope", "alpha"))
+    return picks_cells or (is_max and activation.settings.get("function") in RISING and not falls)

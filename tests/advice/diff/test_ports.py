@@ -116,6 +116,7 @@ TOKENS = "x.flatten(2).transpose(1, 2)"
         (CONV, "x.mean((2, 3))", "x.mean((1, 2))", ["shape"]),
         (CONV, "F.adaptive_max_pool2d(x, 4)", "F.max_pool2d(x, 3)", []),
         (CONV, "F.relu(F.max_pool2d(x, 2))", "F.max_pool2d(F.relu(x), 2)", []),
+        (CONV, "F.leaky_relu(F.max_pool2d(x, 2), -1)", "F.max_pool2d(F.leaky_relu(x, -1), 2)", ["values"]),
         (CONV, "F.relu(F.avg_pool2d(x, 2))", "F.avg_pool2d(F.relu(x), 2)", ["values"]),
         (CONV, "F.max_pool2d(F.pad(x, (1, 1, 1, 1)), 3)", "F.max_pool2d(x, 3, padding=1)", ["values"]),
         (CONV, "F.max_pool2d(F.pad(x.relu(), (1, 1, 1, 1)), 3)", "F.max_pool2d(x.relu(), 3, padding=1)", []),
