@@ -59,6 +59,8 @@ class Executor(ExitStack):
     ) -> tuple[Any, Any]:
         """The result, and the first argument as the function got it. `is_live`: an argument depends on the input."""
         on_shapes = not self.with_values and (is_live or any(map(_is_shape_only, tensors)))
+        if on_shapes and name in ("set_", "resize_", "resize_as_") and not args[0].is_meta:
+            raise NeedsValues  # Only its twin would get the new shape.
         if on_shapes and (result := _shortcut(name, function, args, kwargs, tensors)) is not None:
             return result, args[0]
 

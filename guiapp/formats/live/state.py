@@ -18,6 +18,7 @@ _IDLE = frozenset(name for name in vars(torch.nn.Module()) if "hook" in name) - 
 # How far to look into what a module holds, and the longest container that is searched for more.
 _DEPTH, _LONGEST = 4, 1_000
 _SHARED_BY_THREADS = ("logging", "threading", "queue", "asyncio", "concurrent", "multiprocessing", "_io")
+_VISIBLE_SET = torch.overrides.wrap_torch_function(lambda tensor, *_, **__: (tensor,))(torch.Tensor.set_)
 
 
 @contextmanager
@@ -111,5 +112,9 @@ def undisturbed(device: Any) -> Iterator[None]:
         torch.backends.mha.set_fastpath_enabled(False)
         if "torch._dynamo.eval_frame" in sys.modules and hasattr(torch.compiler, "set_stance"):
             stack.enter_context(torch.compiler.set_stance("force_eager"))
+        # Unlike the other methods, `set_` passes every `TorchFunctionMode` by.
+        if "set_" not in vars(torch.Tensor):
+            torch.Tensor.set_ = _VISIBLE_SET
+            stack.callback(delattr, torch.Tensor, "set_")
         stack.enter_context(torch.no_grad())
         yield
