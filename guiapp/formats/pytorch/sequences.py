@@ -29,6 +29,13 @@ def _sequence(graph: Tracer, x: Value) -> Value:
     return x if x.rank in (2, 3) else graph.require(x, 3)
 
 
+def _made_time_first(graph: Tracer, result: Value, settings: Settings) -> None:
+    """PyTorch computes with the time axis first. With `batch_first`, it gives a transposed view of that."""
+    if isinstance(result, Node) and graph.knows_strides and graph.reliable:
+        is_swapped = settings["batch_first"] and result.rank == 3
+        result.strides = strides.transposed(result) if is_swapped else strides.CONTIGUOUS
+
+
 def _unit(cell: str, settings: Settings) -> Settings:
     unit = {"cell": cell, "hidden_size": settings["hidden_size"], "biases": 2 * bool(settings["bias"])}
     return unit | {"activation": settings.get("nonlinearity", "tanh")}
@@ -70,8 +77,7 @@ def recurrent(cell: str, graph: Tracer, settings: Settings, input: Value, hx: An
         x, *last = _noting(graph, sequences.recurrent(graph, x, states, results, in_features=features, **unit), initial)
         labelled(x, f"l{level}")
         finals.append([labelled(state, f"{name}_l{level}") for name, state in zip(names, last, strict=True)])
-    if isinstance(x, Node) and graph.knows_strides and graph.reliable:
-        x.strides = strides.transposed(x) if unit["time_axis"] else strides.CONTIGUOUS
+    _made_time_first(graph, x, settings)
     stacks = [further(shapes.concat(graph, parts, 0), x, name) for name, *parts in zip(names, *finals, strict=True)]
     return x, tuple(stacks) if cell == "lstm" else stacks[0]
 
@@ -143,6 +149,8 @@ def multihead_attention(
         "causal": bool(is_causal),
     }
     output = _attend(graph, operands, masks, **layer)
+    # The fused kernel gives a contiguous one, but runs only in evaluation without gradients.
+    _made_time_first(graph, output, settings)
     if not need_weights:
         return output, None
     result = "mean_weights" if average_attn_weights else "weights"

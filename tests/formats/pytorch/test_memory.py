@@ -56,6 +56,43 @@ def test_a_view_fails_where_pytorch_refuses_it(line, fails, reader):
     assert case.worst(reader)[0] == "right"
 
 
+@pytest.mark.parametrize("batch_first", [False, True])
+@pytest.mark.parametrize(
+    "last", ["a.view(-1, 6)", "(a + y).view(-1, 6)", "(y + a).view(-1, 6)", "a.transpose(0, 1).view(-1, 6)"]
+)
+@readers
+def test_a_view_after_attention_fails_where_pytorch_refuses_it(batch_first, last, reader):
+    layer = f"self.a = nn.MultiheadAttention(6, 2, batch_first={batch_first})"
+    case = Case(f"{layer} -- y = x.flatten(1, 2); a = self.a(y, y * 2, y * 2)[0]; {last}")
+    assert bool(case.error) == (last.startswith(("a.view", "(a")) if batch_first else "transpose" in last)
+    assert case.worst(reader)[0] == "right"
+
+
+@pytest.mark.parametrize("change", ["set_(torch.ones(6))", "set_(x.mean(1))", "set_()", "resize_as_(x).copy_(x)"])
+def test_a_buffer_that_is_given_other_memory_gets_its_own_back(change):
+    import torch
+
+    model = Case(f"self.register_buffer('b', torch.arange(3.0)) -- self.b.{change}; x + self.b.sum()", []).model
+    view = model.b[:]
+    analysis = guiapp.analyse(model, input_shape=SHAPES[0])
+    assert analysis[analysis.outputs[0]].shape == SHAPES[0]
+    assert model.b.tolist() == [0, 1, 2]
+    assert model.b.is_set_to(view)
+    assert "set_" not in vars(torch.Tensor)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "y = x + 1; y.set_(x.mean(1)); y",
+        "self.b = torch.zeros(3) -- self.b.set_(x.mean(1)); self.b + 1",
+        "self.b = torch.zeros(3) -- self.b.resize_as_(x).copy_(x); self.b + 1",
+    ],
+)
+def test_a_recorded_tensor_that_is_given_other_memory_has_its_new_shape(line):
+    assert Case(line).worst("live")[0] == "right"
+
+
 @readers
 def test_a_write_over_the_only_sample_is_not_taken_for_one_over_all(reader):
     assert Case("y = x.mean(2); y[-1:] = y.sum(0, True); y", SHAPES[::-1]).worst(reader)[0] == "right"
