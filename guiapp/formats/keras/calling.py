@@ -35,7 +35,7 @@ _SYNONYMS = KERAS_1 | dict.fromkeys(_FIRST.split(), "x") | {
     "multiples": "repeats", "rep": "repeats", "ksize": "pool_size", "slice_spec": "key", "keep_dims": "keepdims",
     "clip_value_min": "x_min", "clip_value_max": "x_max", "min_value": "x_min", "max_value": "x_max",
     "alpha": "negative_slope", "depth": "num_classes", "output_dim": "units", "p": "rate", "length": "size",
-    "inner_activation": "recurrent_activation",
+    "inner_activation": "recurrent_activation", "dim": "axis", "reduction_indices": "axis",
 }  # fmt: skip
 
 

@@ -125,7 +125,8 @@ def _attention(
     if bias is not None or mask is not None or query.dims[2] != key.dims[2]:
         learned = b.charge(bias if isinstance(bias, Value) else None)
         others = [each for each in (bias, mask) if isinstance(each, Value)]
-        return b.opaque([query, key, value, *others], (*query.sizes[:-1], value.sizes[-1]), params=learned)
+        dims = (*query.sizes[:-1], value.sizes[-1])
+        return b.opaque([query, key, value, *others], dims, params=learned, multiplies="yes")
     return sequences.attention(b, query, key, value, None, axes=[1], scale=scale, causal=bool(is_causal))
 
 

@@ -286,6 +286,8 @@ def test_a_layer_keeps_its_nested_path_and_its_place_in_the_source():
     ("expression", "shape", "params"),
     [
         ("tf.reshape(x, (batch_size, 64, 4))", (1, 64, 4), 0),
+        ("tf.expand_dims(tf.reduce_mean(x, axis=[1, 2]), dim=0)", (1, 1, 4), 0),
+        ("tf.reduce_mean(tf.reduce_mean(x, axis=[1, 2]), reduction_indices=0)", (4,), 0),
         ("tf.reduce_mean(x, axis=[1, 2], keep_dims=True)", (1, 1, 1, 4), 0),
         ("tf.clip_by_value(K.clip(x, K.epsilon(), 1), low, high)", (1, 8, 8, 4), 0),
         ("x / tf.sqrt(tf.cast(tf.shape(x)[-1], tf.float32))", (1, 8, 8, 4), 0),
@@ -301,6 +303,14 @@ def test_the_words_of_tensorflow_and_of_keras_1(expression, shape, params):
     source = f"from keras.layers import *\nx = Input((8, 8, 4), 1)\nmodel = keras.Model(x, {expression})"
     analysis = guiapp.analyse(read_source(source))
     assert (list(analysis)[-1].shape, analysis.totals.params) == (shape, params)
+
+
+@pytest.mark.parametrize("arguments", ["x, x, x, mask=ops.ones((8, 8))", "x, x[:, :, :2], x[:, :, :2]"])
+def test_attention_that_is_not_followed_is_not_taken_to_cost_nothing(arguments):
+    source = f"x = keras.Input((8, 8, 4), 1)\nmodel = keras.Model(x, ops.dot_product_attention({arguments}))"
+    analysis = guiapp.analyse(read_source(f"import keras\nfrom keras import ops\n{source}"))
+    assert list(analysis)[-1].shape == (1, 8, 8, 4)
+    assert not analysis.totals.complete
 
 
 @pytest.mark.parametrize("kind", [kind for kind in LAYERS if hasattr(keras.layers, kind)])
