@@ -118,14 +118,13 @@ def reshaped(graph: Builder, node: Node, wanted: Sequence[Size]) -> Node | None:
     if not node.fits or not node.tensor:
         return None
     x = node.source
-    if -1 in wanted and not _fills_one_axis(x, wanted):
-        return _group_norm(graph, node) or _shuffle(graph, node) or _repeat(graph, node) or one_dimensional(graph, node)
-    if node.dims == x.dims and _known(x.dims) and not graph.authored:
-        return x
-    if x.type == "unsqueeze" and node.dims == x.source.dims and _known(x.dims) and not graph.authored:
-        return x.source
-    if len(wanted) == 2 < len(x.dims) and wanted[0] != -1 and node.dims[0] == x.dims[0]:
-        return graph.append("flatten", x)
+    if -1 not in wanted or _fills_one_axis(x, wanted):
+        if node.dims == x.dims and _known(x.dims):
+            return x
+        if x.type == "unsqueeze" and node.dims == x.source.dims and _known(x.dims):
+            return x.source
+        if len(wanted) == 2 < len(x.dims) and wanted[0] != -1 and node.dims[0] == x.dims[0]:
+            return graph.append("flatten", x)
     return _group_norm(graph, node) or _shuffle(graph, node) or _repeat(graph, node) or one_dimensional(graph, node)
 
 

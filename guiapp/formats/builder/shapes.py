@@ -420,7 +420,7 @@ def unstack(graph: Builder, x: Value, axis: int, count: int) -> list[Value]:
 
 def tile(graph: Builder, x: Value, repeats: Sequence[Size]) -> Value:
     if (missing := len(repeats) - len(x.dims)) > 0:
-        x = unsqueeze(graph, x, range(missing) if isinstance(x, Constant) else [*range(missing)])
+        x = unsqueeze(graph, x, range(missing))
     if isinstance(x, Node):
         return graph.add("tile", x, repeats=repeats)
     counts: list[Any] = [1] * -missing + list(repeats)
