@@ -136,3 +136,14 @@ def test_tflite_with_both_corner_flags():
 def test_tflite_resizes_bytes_in_fixed_point():
     # 41 × float32(2 / 82) falls just short of 1, and 41 × 1599 is just past 65,536.
     assert [runs("tflite", 2, dtype=dtype, output_size=82)[0][41] for dtype in ("float32", "uint8")] == [0, 1]
+
+
+@pytest.mark.parametrize("runtime", ["pytorch", "onnxruntime", "openvino"])
+@pytest.mark.parametrize("side", [8, "H", None])
+def test_a_resize_of_an_unknown_size_is_no_copy(runtime, side):
+    layers = [
+        {"type": "input", "shape": [1, 1, side, side]},
+        {"name": "up", "type": "upsample", "scale": 2, "mode": "linear"},
+    ]
+    result = guiapp.analyse(guiapp.Network.from_dict({"layers": layers}), runtime=runtime)["up"]
+    assert (result.field_size, result.jump) == ((2, 2), (0.5, 0.5))

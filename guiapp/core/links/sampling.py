@@ -10,7 +10,7 @@ import numpy as np
 
 from guiapp.core.limits import MAX_TRACED_CELLS
 from guiapp.core.links.maps import Indices, Resample
-from guiapp.core.sizes import Size
+from guiapp.core.sizes import UNKNOWN, Size
 
 TAPS = {"nearest": 1, "linear": 2, "cubic": 4}
 _HALF = Fraction(1, 2)
@@ -32,6 +32,11 @@ class AxisResize(NamedTuple):
     aligned: bool
     rounding: str
     dtype: str = "float32"
+
+    @property
+    def keeps_size(self) -> bool:
+        """Two unknown sizes compare equal, but need not be."""
+        return self.size == self.out and self.size is not UNKNOWN
 
     @property
     def unchanged(self) -> "AxisResize":

@@ -70,8 +70,8 @@ class OnnxRuntime(Profile):
         return int(_single(_single(size) * _single(scale)))
 
     def resizes(self, axes: list[AxisResize]) -> tuple[list[AxisResize], Kernels | None]:
-        copies = all(axis.size == axis.out for axis in axes)
-        kept = [copies or (axis.size == axis.out and axis.scale in (None, 1)) for axis in axes]
+        copies = all(axis.keeps_size for axis in axes)
+        kept = [copies or (axis.keeps_size and axis.scale in (None, 1)) for axis in axes]
         return [axis.unchanged if keeps else axis for axis, keeps in zip(axes, kept, strict=True)], nearest.onnxruntime
 
     def widest_border(self, mode: str, size: Size) -> Size | None:

@@ -42,7 +42,7 @@ class OpenVino(Profile):
         return window.cropped(axis, (0, crop), axis.output_padding + crop - axis.surplus)
 
     def resizes(self, axes: list[AxisResize]) -> tuple[list[AxisResize], Kernels | None]:
-        return [axis.unchanged if axis.size == axis.out else axis for axis in axes], nearest.openvino
+        return [axis.unchanged if axis.keeps_size else axis for axis in axes], nearest.openvino
 
     def untested(self, layer: Windowed, ctx: Context, axes: Axes) -> str | None:
         for axis in axes:

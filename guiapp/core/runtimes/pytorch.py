@@ -70,5 +70,5 @@ class PyTorch(Profile):
         return int(size * scale)
 
     def resizes(self, axes: list[AxisResize]) -> tuple[list[AxisResize], Kernels | None]:
-        axes = [axis.unchanged if axis.mode == "linear" and axis.size == axis.out else axis for axis in axes]
+        axes = [axis.unchanged if axis.mode == "linear" and axis.keeps_size else axis for axis in axes]
         return axes, nearest.pytorch_image if len(axes) == 2 else nearest.pytorch
