@@ -4,8 +4,8 @@ import ast
 import operator
 import re
 from collections.abc import Callable, Container, Iterable, Sequence
-from fractions import Fraction
 from functools import lru_cache
+from math import isclose
 from typing import Any
 
 from guiapp.core.errors import quoted
@@ -113,8 +113,10 @@ def show_per_axis(values: Iterable[Size | PlainSize | float]) -> str:
 
 
 def _show_ratio(value: float) -> str:
-    fraction = Fraction(value).limit_denominator(4096)
-    return str(fraction) if fraction.numerator == 1 else f"{value:.4g}" if value < 1000 else show_decimal(value)
+    parts = round(1 / value) if 1e-300 < value < 1 else 0
+    if parts > 1 and isclose(parts * value, 1, rel_tol=1e-5):
+        return f"1/{parts}"
+    return f"{value:.4g}" if value < 1000 else show_decimal(value)
 
 
 def show_decimal(value: float) -> str:

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from guiapp.core.notation import parse_shape, parse_size, show_bytes, show_compact
+from guiapp.core.notation import parse_shape, parse_size, show_bytes, show_compact, show_per_axis
 from guiapp.core.sizes import UNKNOWN, named, substitute
 
 H = named("H")
@@ -75,3 +75,10 @@ def test_counts_for_people():
     assert [show_compact(count) for count in (999, 999_600, 25_557_032)] == ["999", "1 M", "25.6 M"]
     assert show_compact("1814073344*N") == "N × 1.81 G"
     assert show_bytes(1536) == "1.5 KiB"
+
+
+@pytest.mark.parametrize(
+    ("jump", "text"), [(0.5, "1/2"), (0.333333, "1/3"), (1 / 5000, "1/5000"), (2 / 4097, "0.0004882"), (1.0, "1")]
+)
+def test_a_ratio_is_a_fraction_only_where_it_is_one(jump, text):
+    assert show_per_axis([jump]) == text
