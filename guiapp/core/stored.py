@@ -47,7 +47,7 @@ class StateKind(Kind):
         key, shape, kind, role = value
         if not key or len(key) > 1000 or key.count(".") > 100:
             raise ValueError(f"cannot have the key {quoted(key)}")
-        sizes = () if shape in ([], ()) else ListOf(Count(0)).parse(shape)
+        sizes = ListOf(Count(0)).parse(shape)
         return key, sizes, Choice((PARAMETER, *BYTES_PER_ELEMENT)).parse(kind), role
 
 

@@ -12,7 +12,7 @@ from guiapp.core.inference import Inference
 from guiapp.core.layers.convolution import Convolution
 from guiapp.core.limits import MAX_OWN_NUMBERS
 from guiapp.core.network import Network
-from guiapp.core.notation import plural, show_shape
+from guiapp.core.notation import as_one, plural, show_shape
 from guiapp.core.runtimes.weights import Layouts
 from guiapp.core.settings import MADE_UP, OWN_NUMBERS
 from guiapp.core.step import Step
@@ -108,7 +108,7 @@ def with_preset(network: Network, analysis: Inference, name: str, place: Place, 
     if place.setting == "weights":
         network, kernel = _with_weights(network, step, place.path, preset), kernel_of(step)
         if preset in _NEEDS_THREE_TAPS and min(kernel) < 3:
-            network = edits.change(network, name, kernel=_per_axis([max(taps, 3) for taps in kernel]))
+            network = edits.change(network, name, kernel=as_one([max(taps, 3) for taps in kernel]))
         return network
     feed = Feed(analysis.steps, name)
     if not is_picture(preset):
@@ -126,10 +126,6 @@ def with_preset(network: Network, analysis: Inference, name: str, place: Place, 
     if max(feed.shape[1:]) < _TOO_SMALL_FOR_A_PICTURE:
         network = _resized(network, feed, (PICTURE_SIDE,) * 2)
     return edits.change(network, feed.holder, data=preset)
-
-
-def _per_axis(sizes: Sequence[int]) -> int | Sequence[int]:
-    return sizes[0] if len(set(sizes)) == 1 else sizes
 
 
 def _resized(network: Network, feed: Feed, shape: Sequence[int]) -> Network:
@@ -176,7 +172,7 @@ def with_text(network: Network, analysis: Inference, name: str, place: Place, te
     rank = len(kernel_of(step))
     grid = _with_axes(grid, rank, rank + 2, "a kernel")
     if (kernel := grid.shape[-rank:]) != kernel_of(step):
-        network = edits.change(network, name, kernel=_per_axis(kernel))
+        network = edits.change(network, name, kernel=as_one(kernel))
     if grid.ndim == rank + 2 and step.layer.transposed:
         if grid.shape != (wanted := (inputs, outputs // groups, *kernel)):
             raise EditError(f"{name} takes weights of {show_shape(wanted)}, not {show_shape(grid.shape)}.")

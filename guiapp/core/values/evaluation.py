@@ -85,7 +85,7 @@ def sized_for(step: Step, shapes: Sequence[tuple[int, ...]]) -> Step:
     if step.ctx and step.tensor and step.sources:
         for shape, tensor in zip(shapes, step.inputs, strict=True):
             if contradicts(shape[1:], tensor.dims[1:]) or len(shape) != len(tensor.dims) or 0 in shape:
-                raise NoValues(f"{name} reads {show_shape(tensor.dims)}, but x is {show_shape(shape) or 'a scalar'}.")
+                raise NoValues(f"{name} reads {show_shape(tensor.dims)}, but x is {show_shape(shape)}.")
         tensors = tuple(tensor.resized(shape) for shape, tensor in zip(shapes, step.inputs, strict=True))
         if tensors != step.inputs:
             step = Step(step.layer, step.sources, step.ctx._replace(tensors=tensors))
