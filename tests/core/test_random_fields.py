@@ -114,3 +114,21 @@ def test_a_signal_keeps_its_steps_without_its_channel():
 def test_a_field_through_a_mean_over_the_last_axis():
     analysis = analysed((1, 9, 4), conv("c"), layer("m", "reduce", axes=[2], keep_axes=False), layout="channels_last")
     assert analysis.receptive_field("m").region().count == 3
+
+
+@pytest.mark.parametrize("steps", [12, "T", None])
+def test_a_flatten_of_joined_channels_sees_every_step(steps):
+    joined = layer("j", "concat", inputs=["a", "b"])
+    analysis = analysed((1, 4, steps), conv("a", 1), conv("b", 1), joined, layer("f", "flatten"))
+    assert analysis["f"].field_size == (12 if steps == 12 else None,)
+
+
+def test_a_reshape_keeps_unknown_sides_that_it_leaves_whole():
+    analysis = analysed((1, 4, None, None), conv("c"), layer("u", "unsqueeze", axes=[1]))
+    assert (analysis["u"].field_size, analysis["u"].field_is_bound) == ((3, 3), False)
+
+
+def test_a_flatten_of_unknown_sides_has_no_known_field():
+    # Its one unit reads every side whole.
+    analysis = analysed((1, None, None, None), layer("f", "flatten"))
+    assert analysis["f"].field_size == (None, None)

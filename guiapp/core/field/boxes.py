@@ -134,11 +134,12 @@ def _remembered_step(axis_map: AxisMap, cells: Cells, backwards: bool) -> Cells:
 
 
 def whole_numbers(*stages: Dims) -> list[list[int]] | None:
-    """The shapes, if they hold only numbers. A named batch that they all share counts as 1."""
+    """The shapes, if they hold only numbers and equally many cells. A named batch that they all share counts as 1."""
     if all(stage and stage[0] == stages[0][0] and not isinstance(stage[0], int) for stage in stages):
         stages = tuple((1, *stage[1:]) for stage in stages)
     known = [[size for size in stage if isinstance(size, int)] for stage in stages]
-    return known if all(len(sizes) == len(stage) for sizes, stage in zip(known, stages, strict=True)) else None
+    are_numbers = all(len(sizes) == len(stage) for sizes, stage in zip(known, stages, strict=True))
+    return known if are_numbers and len(set(map(prod, known))) == 1 else None
 
 
 def _rearranged(cover: Cover, rule: Rearrangement, dims: Dims, out: Dims, backwards: bool) -> Cover | None:

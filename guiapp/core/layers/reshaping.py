@@ -25,6 +25,8 @@ def _kept_axes(old: Dims, new: Dims) -> dict[int, int]:
             if other == size
             and j not in kept.values()
             and (_same(old[:i], new[:j]) or _same(old[i + 1 :], new[j + 1 :]))
+            # Two unknown sizes compare equal, though one may have taken in its neighbours.
+            and (size is not UNKNOWN or i == j == 0 or (_alike(old[:i], new[:j]) and _alike(old[i:], new[j:])))
         ]
         if places:
             kept[i] = min(places, key=lambda j: abs(j - i))
@@ -33,6 +35,12 @@ def _kept_axes(old: Dims, new: Dims) -> dict[int, int]:
 
 def _same(left: Dims, right: Dims) -> bool:
     return product(left) - product(right) == 0
+
+
+def _alike(left: Dims, right: Dims) -> bool:
+    """Equally many unknown sizes, and the same number of cells on the other axes."""
+    known = (tuple(size for size in dims if size is not UNKNOWN) for dims in (left, right))
+    return left.count(UNKNOWN) == right.count(UNKNOWN) and _same(*known)
 
 
 @layer_type()
