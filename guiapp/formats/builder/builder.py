@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from itertools import islice
 from typing import Any, NamedTuple, TypeVar, cast
 
 from guiapp.core.layer import Context, Layer
@@ -87,6 +88,10 @@ class Builder:
     @property
     def line(self) -> int:
         return 0
+
+    def made_since(self, count: int) -> list[Node]:
+        """The nodes after the first `count`, the newest first."""
+        return [*islice(reversed(self.nodes.values()), len(self.nodes) - count)]
 
     def started(self, node: Node) -> None:
         """Told of each new node, to note where it comes from and to hold the limits."""

@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
-from itertools import groupby, islice
+from itertools import groupby
 from math import prod
 from typing import Any
 
@@ -161,7 +161,7 @@ class Tracer(Builder):
         """The layers made in here count exactly those of these parameters, by holder, that are not yet counted."""
         start, fresh = len(self.nodes), sum(count for holder, count in weights.items() if holder not in self.counted)
         yield
-        if made := [*islice(reversed(self.nodes.values()), len(self.nodes) - start)]:
+        if made := self.made_since(start):
             self.counted.update(weights)
             self.count_exactly(made[::-1], fresh)
 
@@ -177,7 +177,7 @@ class Tracer(Builder):
 
     def name_weights(self, start: int, tensors: Mapping[str, Any]) -> None:
         """Of the layers made since there were `start`, the one with weights uses these."""
-        made = islice(reversed(self.nodes.values()), len(self.nodes) - start)
+        made = self.made_since(start)
         if node := next((node for node in made if node.layer.convolves or node.type in _WEIGHTED), None):
             normed = self._normed(node, tensors.get("weight"))
             self.state.use(node, tensors, *normed)

@@ -6,13 +6,13 @@ from guiapp.core.notation import parse_size
 from guiapp.core.remarks import INCOMPLETE, STORE_COMPUTED
 from guiapp.core.settings import OWN_NUMBERS
 from guiapp.core.step import Step
+from guiapp.formats.builder.values import NARROW
 from guiapp.formats.export import rules
 from guiapp.formats.export.pytorch import PyTorchTarget
 from guiapp.formats.export.target import Outputs, Refusal, Variable
 from guiapp.formats.export.task import AnyTarget, Task
 
 _MOST_LISTED = 20
-_NARROW = ("int8", "uint8", "int16", "uint16")
 
 
 class ExportError(ValueError):
@@ -109,6 +109,6 @@ def written(target: AnyTarget, step: Step) -> Variable:
 
 def _as_whole(target: AnyTarget, value: Variable, dtype: str) -> Variable:
     """Rules compute in floats. Whole numbers lose their fraction at each layer, and narrow ones wrap round."""
-    if "float" in value.dtype and dtype in _NARROW:
+    if "float" in value.dtype and dtype in NARROW:
         value = target.typed(value, "int64")
     return target.typed(value, dtype)

@@ -184,7 +184,7 @@ class _KerasGraph(GraphReader):
         if self._training:
             kwargs["training"] = True
         start, result = len(self.nodes), layer(self, *args, **kwargs)
-        if id(call.entry) in self.doubtful and any(node.params for node in [*self.nodes.values()][start:]):
+        if id(call.entry) in self.doubtful and any(node.params for node in self.made_since(start)):
             return uncounted(self, result, "the file does not say whether it shares the weights of its namesake")
         return result
 

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Hashable, Iterable
-from itertools import islice
 from pathlib import Path
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
@@ -115,7 +114,7 @@ class Graph(Tracer):
         return Mark(*counts, self.reliable, uncounted, {**self._required})
 
     def since(self, mark: Mark) -> list[Node]:
-        return [*islice(reversed(self.nodes.values()), len(self.nodes) - mark.nodes)][::-1]
+        return self.made_since(mark.nodes)[::-1]
 
     def undo(self, mark: Mark) -> None:
         for node in self.since(mark):

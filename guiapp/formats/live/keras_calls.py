@@ -5,7 +5,6 @@ import sys
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
-from itertools import islice
 from math import prod
 from typing import Any
 
@@ -45,14 +44,11 @@ class _Graph(Tracer):
         try:
             yield
         except Exception:
-            for node in self.since(counts[0]):
+            for node in self.made_since(counts[0]):
                 del self.nodes[node.name]
             del self.guards[counts[1] :]
             self.reliable, self._required, self.counted = state
             raise
-
-    def since(self, count: int) -> list[Node]:
-        return [*islice(reversed(self.nodes.values()), len(self.nodes) - count)]
 
 
 class KerasRecorder:
@@ -305,13 +301,13 @@ class KerasRecorder:
                         graph.changes_values(ours, "Its LoRA adapter is not kept.")
                         graph.spent(UNKNOWN)
                     if not self._assigned.isdisjoint(weights):
-                        _mark_rewritten(graph, graph.since(start))
+                        _mark_rewritten(graph, graph.made_since(start))
                     if not was_reliable:
                         return mapped(ours, self._symbolic)
                     if self._agree(ours, theirs := asked()) or self._agree(ours, theirs := asked(by_running=True)):
                         values = iter(flattened(ours))
                         return mapped(theirs, lambda x: self._symbolic(next(values), x.dtype))
-                    if isinstance(theirs, Exception) and not all(node.fits for node in graph.since(start)):
+                    if isinstance(theirs, Exception) and not all(node.fits for node in graph.made_since(start)):
                         return mapped(ours, self._symbolic)
                     raise Unsupported("its rule gives another shape than Keras does")
             except (Unsupported, *MALFORMED) as error:

@@ -10,7 +10,6 @@ from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import islice
 from typing import Any, TypeVar
 
 from guiapp.core.errors import LoadError
@@ -144,7 +143,7 @@ class Operation:
         if (len(tensors) > 1 and result is not None) or type(result) is Constant:
             measured = _MEASURED.fullmatch(self.name)
             tensors = tensors if not measured else tensors[1:] if measured["first"] else tensors[:1]
-            result = _reading_all(graph, result, tensors, len(graph.nodes) - count)
+            result = _reading_all(graph, result, tensors, count)
         if dtype is not None and isinstance(result, Value):
             if str(dtype) not in DTYPES:
                 return shapes.shaped(graph, result.sizes, result, reason="its element type is not known")
@@ -218,9 +217,9 @@ def _tensors(given: Any) -> list[Value]:
     return [given] if isinstance(given, Value) else []
 
 
-def _reading_all(graph: Tracer, result: Any, tensors: list[Value], made: int) -> Any:
+def _reading_all(graph: Tracer, result: Any, tensors: list[Value], start: int) -> Any:
     """Every tensor that depends on the input is an input of the result, even one that the function passed over."""
-    read = {source.name for node in islice(reversed(graph.nodes.values()), made) for source in node.inputs}
+    read = {source.name for node in graph.made_since(start) for source in node.inputs}
     read.update(each.name for each in _tensors(result) if isinstance(each, Node))
     unread = [each for each in tensors if isinstance(each, Node) and each.name not in read and each.fits]
     if not unread and type(result) is Constant and not weights_in(tensors).keys() <= result.weights.keys():

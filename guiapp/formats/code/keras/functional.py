@@ -4,7 +4,6 @@ import ast
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import islice
 from typing import Any, NamedTuple
 
 from guiapp.formats.builder.builder import Guard
@@ -64,7 +63,7 @@ class Calls:
     def note_variables(self, layer: Instance, given: Any, result: Any, start: int) -> None:
         """`given` are the call's arguments and keywords, and `start` is the number of nodes before it."""
         if numbers := _outer_numbers(layer):
-            nodes = [*islice(reversed(self.graph.nodes.values()), len(self.graph.nodes) - start)]
+            nodes = self.graph.made_since(start)
             given, result = self._boundary.unwrap((given, result))
             self._open.append(_OpenCall(layer, numbers, given, nodes, flattened(result)))
 
@@ -83,7 +82,7 @@ class Calls:
             del graph._remarks[said:], graph._spent[spent:]
         used = {holder: count for holder, count in weights_of(layer).items() if holder in self.graph.counted}
         call = LayerCall(layer, is_leaf, used, _settings(layer) if is_leaf else {})
-        for node in islice(reversed(nodes.values()), len(nodes) - start):
+        for node in self.graph.made_since(start):
             self.outermost[node] = call
             # A Lambda has no weights to share, so a fixed kernel in it stays uncounted.
             if (is_leaf and layer.state["leaf"] != "Lambda") or used:
